@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::{Midr, Revision, data_lines};
+use crate::{Midr, Revision, data};
 
 /// One part, from one revision on. `None` and empty strings mean unknown.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub struct Core {
 /// Every built-in core. The entries of one part are adjacent, oldest revision first.
 pub fn cores() -> &'static [Core] {
     static CORES: LazyLock<Vec<Core>> = LazyLock::new(|| {
-        data_lines(include_str!("../data/cores.tsv"))
+        data::lines(include_str!("../data/cores.tsv"))
             .map(|line| parse(line).expect("a test reads every row of cores.tsv"))
             .collect()
     });

@@ -1,15 +1,32 @@
 //! What is known about an Arm core's PMU, looked up by its MIDR.
 //!
 //! The facts are text files in `data/`, compiled in and parsed on first use.
+//!
+//! ```
+//! let tables = pmu::Catalog::default().tables("0x410fd493".parse()?);
+//! let topdown = tables[0].select("topdown")?;
+//! let plan = pmu::Plan::new(&tables[0], &topdown, 6);
+//! assert_eq!(plan.groups.len(), 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod catalog;
 mod cores;
+mod data;
+mod formula;
+mod import;
 mod midr;
+mod name;
+mod plan;
+mod quirks;
+mod table;
 
+pub use catalog::Catalog;
 pub use cores::{Core, cores};
+pub use formula::{Formula, FormulaError, Input};
+pub use import::{Import, ImportError};
 pub use midr::{Midr, MidrError, Revision};
-
-/// The lines of a data file that are neither blank nor comments.
-fn data_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-}
+pub use name::EventName;
+pub use plan::Plan;
+pub use quirks::{Quirk, quirk, quirks};
+pub use table::{Basis, Event, Metric, Table, UnknownMetric};

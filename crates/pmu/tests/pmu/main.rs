@@ -1,1 +1,3 @@
 mod identity;
+mod imports;
+mod tables;
