@@ -1,0 +1,327 @@
+//! What ran where and when: threads, context switches, mappings and losses.
+
+mod spaces;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use crate::*;
+use spaces::{KERNEL_PID, Spaces};
+pub use spaces::{Mapping, MappingAt};
+
+/// A moment at which the recording missed something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Loss {
+    /// Time, CPU and thread.
+    pub id: SampleId,
+    pub kind: LossKind,
+}
+
+/// What a [`Loss`] cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LossKind {
+    /// This many records of any kind.
+    Records(u64),
+    /// This many samples.
+    Samples(u64),
+    /// Trace after an AUX stretch.
+    AuxTruncated,
+    /// The end of an AUX stretch's last record.
+    AuxPartial,
+    /// At least one SPE sample during an AUX stretch.
+    AuxCollision,
+}
+
+enum Change {
+    Map(Mapping),
+    Name(Thread, Arc<str>, bool),
+    Fork(Task),
+}
+
+/// A thread that runs from this time on, and the one before it, as far as the record says.
+struct Turn {
+    time: u64,
+    before: Option<Thread>,
+    after: Option<Thread>,
+}
+
+/// Collects records in any order. Records without a time count as time zero, in the file's order.
+#[derive(Default)]
+pub struct SidebandBuilder {
+    changes: Vec<(u64, Change)>,
+    turns: BTreeMap<u32, Vec<Turn>>,
+    texts: HashSet<Arc<str>>,
+    last_seen: Option<Thread>,
+    sideband: Sideband,
+}
+
+/// From a time on, a thread id's process and name.
+struct Identity {
+    time: u64,
+    pid: u32,
+    name: Option<Arc<str>>,
+}
+
+/// Answers by time, in nanoseconds. Without timestamps, ask with `u64::MAX` for the final state.
+#[derive(Default)]
+pub struct Sideband {
+    identities: HashMap<u32, Vec<Identity>>,
+    /// The process of every thread that any record mentions.
+    pids: HashMap<u32, u32>,
+    timelines: BTreeMap<u32, Vec<(u64, Option<Thread>)>>,
+    spaces: Spaces,
+    aux: Vec<Aux>,
+    losses: Vec<Loss>,
+    ksymbols: Vec<Ksymbol<'static>>,
+    text_pokes: Vec<TextPoke<'static>>,
+}
+
+impl SidebandBuilder {
+    /// Takes any record, and keeps what it needs.
+    pub fn add(&mut self, record: &Record<'_>) {
+        let time = |id: &SampleId| id.time.unwrap_or(0);
+        match record {
+            Record::Sample(sample) => self.saw(sample.id.thread),
+            Record::Mmap(mmap) => {
+                self.saw(Some(mmap.thread).filter(|thread| thread.pid != KERNEL_PID));
+                let mapping = Mapping::new(mmap, self.intern(&mmap.path));
+                self.changes
+                    .extend(mapping.map(|mapping| (time(&mmap.id), Change::Map(mapping))));
+            }
+            Record::Comm(comm) => {
+                let name = self.intern(&comm.name);
+                self.changes
+                    .push((time(&comm.id), Change::Name(comm.thread, name, comm.exec)));
+            }
+            Record::Fork(task) => self.changes.push((time(&task.id), Change::Fork(*task))),
+            Record::Exit(task) => self.saw(Some(task.thread)),
+            Record::Switch(switch) => {
+                let (own, other) = (switch.id.thread, switch.other.and_then(Thread::known));
+                let (before, after) = if switch.out {
+                    (own, other)
+                } else {
+                    (other, own)
+                };
+                self.turn(&switch.id, before, after);
+            }
+            Record::ItraceStart(id, thread) => self.turn(id, None, thread.known()),
+            Record::Aux(aux) => {
+                self.sideband.aux.push(*aux);
+                for (flag, kind) in [
+                    (Aux::TRUNCATED, LossKind::AuxTruncated),
+                    (Aux::PARTIAL, LossKind::AuxPartial),
+                    (Aux::COLLISION, LossKind::AuxCollision),
+                ] {
+                    if aux.flags & flag != 0 {
+                        self.sideband.losses.push(Loss { id: aux.id, kind });
+                    }
+                }
+            }
+            &Record::Lost(id, count @ 1..) => self.sideband.losses.push(Loss {
+                id,
+                kind: LossKind::Records(count),
+            }),
+            &Record::LostSamples(id, count @ 1..) => self.sideband.losses.push(Loss {
+                id,
+                kind: LossKind::Samples(count),
+            }),
+            Record::Ksymbol(symbol) => {
+                self.sideband.ksymbols.push(Ksymbol {
+                    name: symbol.name.to_string().into(),
+                    ..*symbol
+                });
+            }
+            Record::TextPoke(poke) => {
+                let (old, new) = (poke.old.to_vec().into(), poke.new.to_vec().into());
+                self.sideband
+                    .text_pokes
+                    .push(TextPoke { old, new, ..*poke });
+            }
+            _ => {}
+        }
+    }
+
+    fn intern(&mut self, text: &str) -> Arc<str> {
+        self.texts.get(text).cloned().unwrap_or_else(|| {
+            let text = Arc::<str>::from(text);
+            self.texts.insert(text.clone());
+            text
+        })
+    }
+
+    fn saw(&mut self, thread: Option<Thread>) {
+        if let Some(Thread { pid, tid }) = thread.filter(|_| thread != self.last_seen) {
+            self.sideband.pids.insert(tid, pid);
+            self.last_seen = thread;
+        }
+    }
+
+    fn turn(&mut self, id: &SampleId, before: Option<Thread>, after: Option<Thread>) {
+        self.saw(before);
+        self.saw(after);
+        if let (Some(cpu), Some(time)) = (id.cpu, id.time) {
+            self.turns.entry(cpu).or_default().push(Turn {
+                time,
+                before,
+                after,
+            });
+        }
+    }
+
+    /// Puts everything in order of time. `header` must be final, since it holds the build ids.
+    pub fn finish(mut self, header: &Header) -> Sideband {
+        let mut sideband = self.sideband;
+        let build_ids: HashMap<&str, BuildId> = header
+            .features
+            .build_ids
+            .iter()
+            .map(|file| (file.path.as_str(), file.id))
+            .collect();
+        self.changes.sort_by_key(|change| change.0);
+        for (time, change) in self.changes {
+            let (Thread { pid, tid }, name) = match change {
+                Change::Map(mut mapping) => {
+                    mapping.build_id = mapping
+                        .build_id
+                        .or_else(|| build_ids.get(mapping.file()).copied());
+                    sideband.spaces.map(mapping);
+                    continue;
+                }
+                Change::Name(thread, name, exec) => {
+                    if exec {
+                        sideband.spaces.begin(thread.pid, time, None);
+                    }
+                    (thread, Some(name))
+                }
+                Change::Fork(Task {
+                    thread,
+                    parent,
+                    synthesized,
+                    ..
+                }) => {
+                    // A made-up fork only introduces a thread, and may follow its name and mappings.
+                    if synthesized || time == 0 {
+                        if sideband.identities.contains_key(&thread.tid) {
+                            continue;
+                        }
+                    } else if thread.pid != parent.pid {
+                        sideband.spaces.begin(thread.pid, time, Some(parent.pid));
+                    }
+                    (
+                        thread,
+                        sideband
+                            .identity(parent.tid, time)
+                            .and_then(|parent| parent.name.clone()),
+                    )
+                }
+            };
+            sideband.pids.insert(tid, pid);
+            sideband
+                .identities
+                .entry(tid)
+                .or_default()
+                .push(Identity { time, pid, name });
+        }
+        sideband.spaces.index();
+
+        for (cpu, mut turns) in self.turns {
+            turns.sort_by_key(|turn| turn.time);
+            let first = turns
+                .first()
+                .and_then(|turn| turn.before)
+                .map(|thread| (0, Some(thread)));
+            let mut timeline: Vec<_> = first
+                .into_iter()
+                .chain(turns.iter().map(|turn| (turn.time, turn.after)))
+                .collect();
+            timeline.dedup_by_key(|turn| turn.1);
+            sideband.timelines.insert(cpu, timeline);
+        }
+        sideband.aux.sort_by_key(|aux| aux.id.time);
+        sideband.losses.sort_by_key(|loss| loss.id.time);
+        sideband.ksymbols.sort_by_key(|symbol| symbol.id.time);
+        sideband.text_pokes.sort_by_key(|poke| poke.id.time);
+        sideband
+    }
+}
+
+impl Sideband {
+    /// Before a thread's first record, that record is the best guess.
+    fn identity(&self, tid: u32, time: u64) -> Option<&Identity> {
+        let history = self.identities.get(&tid)?;
+        history.get(
+            history
+                .partition_point(|identity| identity.time <= time)
+                .saturating_sub(1),
+        )
+    }
+
+    /// A thread's name at a time. Thread 0 is the idle task.
+    pub fn thread_name(&self, tid: u32, time: u64) -> Option<&str> {
+        let name = self
+            .identity(tid, time)
+            .and_then(|identity| identity.name.as_deref());
+        name.or((tid == 0).then_some("swapper"))
+    }
+
+    /// A thread's process at a time.
+    pub fn pid_of(&self, tid: u32, time: u64) -> Option<u32> {
+        self.identity(tid, time)
+            .map(|identity| identity.pid)
+            .or_else(|| self.pids.get(&tid).copied())
+    }
+
+    /// Every thread that a record mentions, in no order.
+    pub fn threads(&self) -> impl Iterator<Item = Thread> {
+        self.pids.iter().map(|(&tid, &pid)| Thread { pid, tid })
+    }
+
+    /// The CPUs that have a [`timeline`](Self::timeline), in order.
+    pub fn cpus(&self) -> impl Iterator<Item = u32> {
+        self.timelines.keys().copied()
+    }
+
+    /// Who ran on a CPU from each time on, in order of time; `None` is a thread that was not recorded.
+    pub fn timeline(&self, cpu: u32) -> &[(u64, Option<Thread>)] {
+        self.timelines.get(&cpu).map_or(&[], Vec::as_slice)
+    }
+
+    /// Who ran on a CPU at a time.
+    pub fn running(&self, cpu: u32, time: u64) -> Option<Thread> {
+        let timeline = self.timeline(cpu);
+        timeline[..timeline.partition_point(|turn| turn.0 <= time)]
+            .last()?
+            .1
+    }
+
+    /// What lay at an address of a process, or else of the kernel. Without a pid, only the kernel
+    /// is searched.
+    pub fn mapping_at(&self, pid: Option<u32>, address: u64, time: u64) -> MappingAt<'_> {
+        self.spaces.find(pid, address, time)
+    }
+
+    /// Every mapping, in order of time; [`Mapping::id`] is the index here.
+    pub fn mappings(&self) -> &[Mapping] {
+        &self.spaces.mappings
+    }
+
+    /// The AUX records, in order of time.
+    pub fn aux(&self) -> &[Aux] {
+        &self.aux
+    }
+
+    /// Lost records and flagged AUX stretches, in order of time.
+    pub fn losses(&self) -> &[Loss] {
+        &self.losses
+    }
+
+    /// The kernel's generated code, in order of time.
+    pub fn ksymbols(&self) -> &[Ksymbol<'static>] {
+        &self.ksymbols
+    }
+
+    /// The kernel's patches, in order of time.
+    pub fn text_pokes(&self) -> &[TextPoke<'static>] {
+        &self.text_pokes
+    }
+}
