@@ -1,0 +1,113 @@
+//! Lines and inlined frames. addr2line parses each compilation unit when an address first falls in it.
+
+use std::sync::Arc;
+
+use addr2line::gimli::{self, DwarfSections, EndianSlice, RunTimeEndian, SectionId};
+
+use crate::demangle::demangle;
+use crate::elf::{Contents, Elf};
+
+/// One level of the inline stack at an address.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// The demangled name.
+    pub function: Option<String>,
+    /// The path as the compiler recorded it.
+    pub file: Option<String>,
+    /// Counted from 1. In an outer frame, the line of the inlined call.
+    pub line: Option<u32>,
+}
+
+struct Loaded {
+    file: Arc<Elf>,
+    sections: DwarfSections<Contents>,
+}
+
+impl Loaded {
+    fn new(file: Arc<Elf>) -> std::io::Result<Self> {
+        let sections = DwarfSections::load(|id| match id {
+            // Large, and about variables and macros.
+            SectionId::DebugLoc | SectionId::DebugLocLists | SectionId::DebugTypes => {
+                Ok(Contents::InFile(0..0))
+            }
+            SectionId::DebugMacro | SectionId::DebugMacinfo | SectionId::DebugNames => {
+                Ok(Contents::InFile(0..0))
+            }
+            _ => file.contents(id.name()),
+        })?;
+        Ok(Self { file, sections })
+    }
+
+    fn borrow(&self) -> gimli::Dwarf<Reader<'_>> {
+        let endian = if self.file.little_endian {
+            RunTimeEndian::Little
+        } else {
+            RunTimeEndian::Big
+        };
+        self.sections.borrow(|contents| match contents {
+            Contents::InFile(range) => EndianSlice::new(&self.file.bytes()[range.clone()], endian),
+            Contents::Inflated(bytes) => EndianSlice::new(bytes, endian),
+        })
+    }
+}
+
+type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
+type Context<'a> = addr2line::Context<Reader<'a>>;
+
+self_cell::self_cell! {
+    pub(crate) struct Dwarf {
+        owner: (Loaded, Option<Loaded>),
+        #[not_covariant]
+        dependent: Context,
+    }
+}
+
+impl Dwarf {
+    pub fn load(file: Arc<Elf>, supplement: Option<Arc<Elf>>) -> Result<Self, String> {
+        let load = |file| Loaded::new(file).map_err(|error| error.to_string());
+        Self::try_new(
+            (load(file)?, supplement.map(load).transpose()?),
+            |(main, supplement)| {
+                let mut dwarf = main.borrow();
+                if let Some(supplement) = supplement {
+                    dwarf.set_sup(supplement.borrow());
+                }
+                Context::from_dwarf(dwarf).map_err(|error| error.to_string())
+            },
+        )
+    }
+
+    pub fn line(&self, address: u64) -> gimli::Result<Option<(String, u32)>> {
+        self.with_dependent(|_, context| {
+            let location = context.find_location(address)?;
+            Ok(location.and_then(|location| {
+                Some((
+                    location.file?.to_owned(),
+                    location.line.filter(|&line| line > 0)?,
+                ))
+            }))
+        })
+    }
+
+    pub fn frames(&self, address: u64) -> gimli::Result<Vec<Frame>> {
+        self.with_dependent(|_, context| {
+            let mut frames = Vec::new();
+            let mut found = context.find_frames(address).skip_all_loads()?;
+            while let Some(frame) = found.next()? {
+                let location = frame.location.as_ref();
+                frames.push(Frame {
+                    function: frame
+                        .function
+                        .and_then(|name| Some(demangle(&name.raw_name().ok()?).into_owned())),
+                    file: location
+                        .and_then(|location| location.file)
+                        .map(str::to_owned),
+                    line: location
+                        .and_then(|location| location.line)
+                        .filter(|&line| line > 0),
+                });
+            }
+            Ok(frames)
+        })
+    }
+}

@@ -1,0 +1,405 @@
+//! One ELF file: its layout, identity, symbols and code.
+
+mod plt;
+mod symtab;
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use object::Endianness;
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{
+    CompressionHeader, FileHeader, NoteIterator, ProgramHeader, SectionHeader,
+};
+
+use crate::Error;
+use crate::table::Symbols;
+
+/// The instruction set of a binary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Arch {
+    Aarch64,
+    Arm,
+    X86_64,
+    X86,
+    /// Another `e_machine`.
+    Other(u16),
+}
+
+impl Arch {
+    /// From `uname -m`, which is what perf.data records.
+    pub fn from_uname(machine: &str) -> Option<Self> {
+        match machine {
+            "aarch64" | "arm64" => Some(Self::Aarch64),
+            "x86_64" | "amd64" => Some(Self::X86_64),
+            "i386" | "i486" | "i586" | "i686" => Some(Self::X86),
+            _ => machine.starts_with("arm").then_some(Self::Arm),
+        }
+    }
+
+    /// Whether a machine of this kind can run `program`. A 32-bit perf on a 64-bit kernel may record either name.
+    pub(crate) fn runs(self, program: Self) -> bool {
+        use Arch::*;
+        self == program
+            || matches!(
+                (self, program),
+                (Aarch64 | Arm, Aarch64 | Arm) | (X86_64 | X86, X86_64 | X86)
+            )
+    }
+}
+
+impl std::fmt::Display for Arch {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Aarch64 => f.write_str("AArch64"),
+            Self::Arm => f.write_str("32-bit Arm"),
+            Self::X86_64 => f.write_str("x86-64"),
+            Self::X86 => f.write_str("32-bit x86"),
+            Self::Other(machine) => write!(f, "ELF machine {machine}"),
+        }
+    }
+}
+
+/// A PT_LOAD segment, or the `.text` of a kernel module.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Segment {
+    /// Its stated address.
+    pub address: u64,
+    /// Where it lies in the file that was mapped.
+    pub offset: u64,
+    /// Its size in that file.
+    pub file_size: u64,
+    /// Its size in memory, with `.bss`.
+    pub memory_size: u64,
+    /// Whether it holds code.
+    pub executable: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Packing {
+    Plain,
+    Zlib(u64),
+    Zstd(u64),
+}
+
+#[derive(Debug)]
+struct Section {
+    name: String,
+    range: Range<usize>,
+    packing: Packing,
+}
+
+/// A section's contents: a range of the file, or a buffer if it was compressed.
+pub(crate) enum Contents {
+    InFile(Range<usize>),
+    Inflated(Vec<u8>),
+}
+
+/// An executable, library, debug file, vmlinux, kernel module or kcore copy. Only headers are read up front.
+pub struct Elf {
+    bytes: Vec<u8>,
+    arch: Arch,
+    file_type: elf::FileType,
+    wide: bool,
+    pub(crate) little_endian: bool,
+    build_id: Option<Vec<u8>>,
+    segments: Vec<Segment>,
+    /// Only those that have bytes in the file.
+    sections: Vec<Section>,
+    has_code: bool,
+    damage: Option<String>,
+    symbols: OnceLock<Symbols>,
+}
+
+impl Elf {
+    /// Reads the headers. A file whose section table is lost still gives its code and build id; see [`Self::damage`].
+    pub fn parse(bytes: Vec<u8>) -> Result<Self, Error> {
+        let mut file = match bytes.get(4) {
+            Some(1) => Self::headers::<FileHeader32<Endianness>>(&bytes),
+            _ => Self::headers::<FileHeader64<Endianness>>(&bytes),
+        }?;
+        file.bytes = bytes;
+        Ok(file)
+    }
+
+    fn headers<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Self, Error> {
+        let header = H::parse(data)?;
+        let endian = header.endian()?;
+        let mut file = Self {
+            bytes: Vec::new(),
+            arch: match header.e_machine(endian) {
+                elf::EM_AARCH64 => Arch::Aarch64,
+                elf::EM_ARM => Arch::Arm,
+                elf::EM_X86_64 => Arch::X86_64,
+                elf::EM_386 => Arch::X86,
+                other => Arch::Other(other.0),
+            },
+            file_type: header.e_type(endian),
+            wide: header.is_type_64(),
+            little_endian: header.is_little_endian(),
+            build_id: None,
+            segments: Vec::new(),
+            sections: Vec::new(),
+            has_code: true,
+            damage: None,
+            symbols: OnceLock::new(),
+        };
+        if let Err(error) = file.read_sections(header, endian, data) {
+            file.damage = Some(format!(
+                "it is cut off or damaged ({error}), so symbols are missing; copy it again"
+            ));
+        }
+        let mut next_offset = 0u64;
+        for program in header.program_headers(endian, data)? {
+            file.read_build_id(program.notes(endian, data), endian);
+            if program.p_type(endian) != elf::PT_LOAD {
+                continue;
+            }
+            let (offset, file_size) = program.file_range(endian);
+            let mut segment = Segment {
+                address: program.p_vaddr(endian).into(),
+                offset,
+                file_size,
+                memory_size: program.p_memsz(endian).into(),
+                executable: program.p_flags(endian).0 & elf::PF_X.0 != 0,
+            };
+            if !file.has_code {
+                // A debug file keeps the addresses but not the offsets. Linkers put each segment at the next
+                // offset that is congruent with its address, so they can be worked out again.
+                let align = program.p_align(endian).into().max(1);
+                segment.offset =
+                    next_offset.saturating_add(segment.address.wrapping_sub(next_offset) % align);
+                segment.file_size = segment.memory_size;
+                next_offset = segment.offset.saturating_add(segment.file_size);
+            }
+            file.segments.push(segment);
+        }
+        Ok(file)
+    }
+
+    fn read_sections<H: FileHeader>(
+        &mut self,
+        header: &H,
+        endian: H::Endian,
+        data: &[u8],
+    ) -> object::Result<()> {
+        let table = header.sections(endian, data)?;
+        let mut outcome = Ok(());
+        for section in table.iter() {
+            self.read_build_id(section.notes(endian, data), endian);
+            let name = table.section_name(endian, section).unwrap_or_default();
+            let Some((offset, size)) = section.file_range(endian) else {
+                self.has_code &= name != b".text";
+                if name == b".text" && self.is_relocatable() {
+                    let size = section.sh_size(endian).into();
+                    self.segments.push(Segment {
+                        address: 0,
+                        offset: 0,
+                        file_size: size,
+                        memory_size: size,
+                        executable: true,
+                    });
+                }
+                continue;
+            };
+            if let Err(error) = section.data(endian, data) {
+                outcome = Err(error);
+                continue;
+            }
+            if name == b".text" && self.is_relocatable() {
+                self.segments.push(Segment {
+                    address: 0,
+                    offset,
+                    file_size: size,
+                    memory_size: size,
+                    executable: true,
+                });
+            }
+            if size == 0 || name.len() > 32 {
+                continue;
+            }
+            let mut name = String::from_utf8_lossy(name).into_owned();
+            let mut range = offset as usize..(offset + size) as usize;
+            let mut packing = Packing::Plain;
+            if let Some((compression, start, _)) = section.compression(endian, data)? {
+                range.start = start as usize;
+                let size = compression.ch_size(endian).into();
+                let zstd = compression.ch_type(endian) == elf::ELFCOMPRESS_ZSTD;
+                packing = if zstd {
+                    Packing::Zstd(size)
+                } else {
+                    Packing::Zlib(size)
+                };
+            } else if name.starts_with(".zdebug_")
+                && let Some(size) = data[range.clone()]
+                    .strip_prefix(b"ZLIB")
+                    .and_then(<[u8]>::first_chunk)
+            {
+                name.remove(1);
+                range.start += 12;
+                packing = Packing::Zlib(u64::from_be_bytes(*size));
+            }
+            self.sections.push(Section {
+                name,
+                range,
+                packing,
+            });
+        }
+        outcome
+    }
+
+    fn read_build_id<H: FileHeader>(
+        &mut self,
+        notes: object::Result<Option<NoteIterator<H>>>,
+        endian: H::Endian,
+    ) {
+        let Ok(Some(mut notes)) = notes else { return };
+        while let (None, Ok(Some(note))) = (&self.build_id, notes.next()) {
+            if note.name() == b"GNU"
+                && note.n_type(endian) == elf::NT_GNU_BUILD_ID
+                && !note.desc().is_empty()
+            {
+                self.build_id = Some(note.desc().to_vec());
+            }
+        }
+    }
+
+    /// The whole file.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Its instruction set.
+    pub fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    /// Its GNU build id.
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.build_id.as_deref()
+    }
+
+    /// Its loadable segments. For a debug file, offsets are those of the binary that it was split from.
+    pub fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
+    /// What is wrong with a file that could be read in part.
+    pub fn damage(&self) -> Option<&str> {
+        self.damage.as_deref()
+    }
+
+    /// False for a separate debug file.
+    pub fn has_code(&self) -> bool {
+        self.has_code
+    }
+
+    /// Whether it has `.symtab`, rather than exported symbols alone.
+    pub fn has_symtab(&self) -> bool {
+        self.section(".symtab").is_some()
+    }
+
+    /// Whether it has usable DWARF. That of a kernel module needs relocating, which is not done.
+    pub fn has_dwarf(&self) -> bool {
+        self.section(".debug_info").is_some() && !self.is_relocatable()
+    }
+
+    pub(crate) fn is_relocatable(&self) -> bool {
+        self.file_type == elf::ET_REL
+    }
+
+    pub(crate) fn is_core(&self) -> bool {
+        self.file_type == elf::ET_CORE
+    }
+
+    /// The stated address of a file offset.
+    pub fn address_of_offset(&self, offset: u64) -> Option<u64> {
+        let holds = |segment: &&Segment| offset.wrapping_sub(segment.offset) < segment.file_size;
+        let segment = self.segments.iter().find(holds)?;
+        Some(
+            segment
+                .address
+                .wrapping_add(offset.wrapping_sub(segment.offset)),
+        )
+    }
+
+    /// The bytes from a stated address to the end of its segment; never empty.
+    pub fn code(&self, address: u64) -> Option<&[u8]> {
+        let holds = |segment: &&Segment| address.wrapping_sub(segment.address) < segment.file_size;
+        let segment = self.segments.iter().find(holds)?;
+        let skipped = address.wrapping_sub(segment.address);
+        let rest = self.code_at_offset(segment.offset.checked_add(skipped)?)?;
+        Some(&rest[..(segment.file_size - skipped).min(rest.len() as u64) as usize])
+    }
+
+    /// The bytes from a file offset to the end of the file; never empty.
+    pub fn code_at_offset(&self, offset: u64) -> Option<&[u8]> {
+        self.bytes
+            .get(usize::try_from(offset).ok()?..)
+            .filter(|rest| self.has_code && !rest.is_empty())
+    }
+
+    /// The CRC-32 of the debug file, from `.gnu_debuglink`, and that file's name.
+    pub(crate) fn debug_link(&self) -> Option<(&[u8], u32)> {
+        let (name, &crc) =
+            self.bytes[self.section(".gnu_debuglink")?.range.clone()].split_last_chunk()?;
+        let crc = if self.little_endian {
+            u32::from_le_bytes(crc)
+        } else {
+            u32::from_be_bytes(crc)
+        };
+        Some((name.split(|&byte| byte == 0).next()?, crc))
+    }
+
+    /// The build id of the file into which dwz moved shared DWARF.
+    pub(crate) fn supplement_id(&self) -> Option<&[u8]> {
+        self.bytes[self.section(".gnu_debugaltlink")?.range.clone()]
+            .splitn(2, |&byte| byte == 0)
+            .nth(1)
+    }
+
+    fn section(&self, name: &str) -> Option<&Section> {
+        self.sections.iter().find(|section| section.name == name)
+    }
+
+    /// A missing section is empty. The buffer grows with what really inflates, up to the stated size.
+    pub(crate) fn contents(&self, name: &str) -> std::io::Result<Contents> {
+        let Some(section) = self.section(name) else {
+            return Ok(Contents::InFile(0..0));
+        };
+        let mut packed = &self.bytes[section.range.clone()];
+        let mut inflated = Vec::new();
+        match section.packing {
+            Packing::Plain => return Ok(Contents::InFile(section.range.clone())),
+            Packing::Zlib(size) => drop(
+                flate2::bufread::ZlibDecoder::new(packed)
+                    .take(size)
+                    .read_to_end(&mut inflated)?,
+            ),
+            // A linker that compresses in parallel writes several frames.
+            Packing::Zstd(size) => {
+                while !packed.is_empty() && (inflated.len() as u64) < size {
+                    let frame = ruzstd::decoding::StreamingDecoder::new(&mut packed)
+                        .map_err(std::io::Error::other)?;
+                    frame
+                        .take(size - inflated.len() as u64)
+                        .read_to_end(&mut inflated)?;
+                }
+            }
+        }
+        Ok(Contents::Inflated(inflated))
+    }
+
+    pub(crate) fn symbols(&self) -> &Symbols {
+        self.symbols.get_or_init(|| {
+            let read = if self.wide {
+                symtab::read::<FileHeader64<Endianness>>
+            } else {
+                symtab::read::<FileHeader32<Endianness>>
+            };
+            read(self).unwrap_or_default()
+        })
+    }
+}

@@ -1,0 +1,333 @@
+//! The files a user supplied, and which of them describe a mapped object.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::elf::{Arch, Elf};
+use crate::module::{KERNEL, Module};
+use crate::sources::{self, Source, Sources, shared_suffix};
+use crate::table::Symbols;
+use crate::{Error, file_name, hex, lists};
+
+/// What a file is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// An executable, library, debug file, vmlinux, kernel module or kcore copy.
+    Elf,
+    /// `/proc/kallsyms` or `System.map`.
+    Kallsyms,
+    /// A JIT's `perf-PID.map`.
+    PerfMap,
+    /// Source code.
+    Source,
+    /// A binary of the named format, which [`Library::add`] refuses with a message.
+    Foreign(&'static str),
+}
+
+/// Recognises a file by its first 4 KiB. Only source code is known by its name.
+pub fn recognise(path: &str, head: &[u8]) -> Option<Kind> {
+    match head {
+        [0x7f, b'E', b'L', b'F', ..] => Some(Kind::Elf),
+        [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] => Some(Kind::Foreign("Mach-O")),
+        [b'M', b'Z', _, 0, ..] => Some(Kind::Foreign("Windows PE")),
+        _ if head.starts_with(b"Microsoft C/C++ MSF") => Some(Kind::Foreign("Windows PDB")),
+        _ if lists::perf_map_pid(path).is_some() => Some(Kind::PerfMap),
+        _ if sources::is_source(path) && !head.iter().take(4096).any(|&byte| byte == 0) => {
+            Some(Kind::Source)
+        }
+        _ => lists::recognise(head),
+    }
+}
+
+/// A mapped object, as a capture describes it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Wanted<'a> {
+    /// The path in its MMAP record.
+    pub path: &'a str,
+    /// Its recorded build id.
+    pub build_id: Option<&'a [u8]>,
+    /// The recording machine's instruction set.
+    pub arch: Option<Arch>,
+}
+
+/// What ties a file to a mapped object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Match {
+    /// Equal build ids.
+    BuildId,
+    /// Only the name, or the kind of file.
+    Name,
+}
+
+/// The outcome of [`Library::find`].
+#[derive(Default)]
+pub struct Found {
+    /// `None` if no file fits.
+    pub module: Option<Arc<Module>>,
+    /// How it was matched.
+    pub matched: Option<Match>,
+    /// The paths of the files in use.
+    pub files: Vec<String>,
+    /// Sentences for the user: files refused, matched by name alone, or stripped.
+    pub warnings: Vec<String>,
+}
+
+type Named = (String, Arc<Elf>);
+
+/// Dropped files. The order of adding does not matter, except that the later of two equal candidates wins.
+#[derive(Default)]
+pub struct Library {
+    elves: Vec<Named>,
+    kallsyms: Vec<(String, BTreeMap<String, Arc<Symbols>>)>,
+    perf_maps: BTreeMap<u32, Arc<Module>>,
+    sources: Sources,
+    warnings: Vec<(String, String)>,
+}
+
+/// perf.data keeps at most 20 bytes of a build id, and older versions pad shorter ones with zeros.
+fn same_id(a: &[u8], b: &[u8]) -> bool {
+    (0..20).all(|index| a.get(index).unwrap_or(&0) == b.get(index).unwrap_or(&0))
+}
+
+/// The name by which kallsyms knows the kernel module at `path`.
+fn kernel_module(path: &str) -> Option<String> {
+    let name = file_name(path);
+    let stem = [".ko", ".ko.xz", ".ko.gz", ".ko.zst", ".ko.debug"]
+        .iter()
+        .find_map(|end| name.strip_suffix(end));
+    Some(
+        stem.or_else(|| name.strip_prefix('[')?.strip_suffix(']'))?
+            .replace('-', "_"),
+    )
+}
+
+fn is_namesake(mapped: &str, (path, file): &Named) -> bool {
+    let name = file_name(path);
+    if mapped.starts_with(KERNEL) {
+        name.starts_with("vmlinux") && !file.is_relocatable()
+    } else if file.is_relocatable() {
+        kernel_module(mapped).is_some_and(|module| Some(module) == kernel_module(path))
+    } else {
+        let mapped = file_name(mapped.trim_end_matches(" (deleted)"));
+        name.strip_prefix(mapped)
+            .is_some_and(|rest| matches!(rest, "" | ".debug" | ".dbg"))
+            || mapped == "[vdso]" && name.starts_with("vdso")
+    }
+}
+
+impl Library {
+    /// Adds a file. `path` is its name, with any folders it was dropped in.
+    pub fn add(&mut self, path: &str, bytes: Vec<u8>) -> Result<Kind, Error> {
+        let kind = recognise(path, &bytes).ok_or(Error::Unrecognised)?;
+        self.warnings.retain(|(file, _)| file != path);
+        let mut unreadable = 0;
+        match kind {
+            Kind::Foreign(format) => return Err(Error::Foreign(format)),
+            Kind::Source => self.sources.add(path, &bytes),
+            Kind::Elf => {
+                let file = Elf::parse(bytes)?;
+                self.warnings.extend(
+                    file.damage()
+                        .map(|damage| (path.to_owned(), damage.to_owned())),
+                );
+                // Two builds may bear one name, as when captures are compared, so only a true copy is replaced.
+                self.elves
+                    .retain(|(name, known)| name != path || known.bytes() != file.bytes());
+                self.elves.push((path.to_owned(), Arc::new(file)));
+            }
+            Kind::Kallsyms => {
+                let owners;
+                (owners, unreadable) = lists::kallsyms(&String::from_utf8_lossy(&bytes))?;
+                self.kallsyms.push((path.to_owned(), owners));
+            }
+            Kind::PerfMap => {
+                let pid = lists::perf_map_pid(path).ok_or(Error::UnnamedPerfMap)?;
+                let symbols;
+                (symbols, unreadable) = lists::perf_map(&String::from_utf8_lossy(&bytes));
+                if symbols.functions.is_empty() {
+                    self.warnings
+                        .push((path.to_owned(), "it names no functions".to_owned()));
+                }
+                let mut module = Module::default();
+                module.list = Some(Arc::new(symbols));
+                self.perf_maps.insert(pid, Arc::new(module));
+            }
+        }
+        if unreadable > 0 {
+            self.warnings.push((
+                path.to_owned(),
+                format!("unreadable lines were skipped: {unreadable}"),
+            ));
+        }
+        Ok(kind)
+    }
+
+    /// One message for each file that could be read only in part.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.warnings
+            .iter()
+            .map(|(path, warning)| format!("{path}: {warning}"))
+    }
+
+    /// Every ELF file with its path, in the order added.
+    pub fn elves(&self) -> impl Iterator<Item = (&str, &Arc<Elf>)> {
+        self.elves.iter().map(|(path, file)| (path.as_str(), file))
+    }
+
+    /// A copy of the running kernel's code, by runtime address. Unlike vmlinux, it has the kernel's own patches.
+    pub fn kcore(&self) -> Option<&Arc<Elf>> {
+        let is_kcore = |(path, file): &&Named| file.is_core() && file_name(path).contains("kcore");
+        self.elves.iter().rfind(is_kcore).map(|(_, file)| file)
+    }
+
+    /// The JIT symbols of a process, by runtime address. They apply to its anonymous mappings.
+    pub fn perf_map(&self, pid: u32) -> Option<&Arc<Module>> {
+        self.perf_maps.get(&pid)
+    }
+
+    /// The sources whose paths share the longest ending with `path`. More than one means that it is ambiguous.
+    pub fn sources(&self, path: &str) -> Vec<&Source> {
+        self.sources.find(path)
+    }
+
+    /// One of [`Self::elves`] with its debug file, for a raw trace, which names no modules.
+    pub fn module_of(&self, path: &str, file: &Arc<Elf>) -> Arc<Module> {
+        Arc::new(self.assemble(&(path.to_owned(), file.clone()), &mut Vec::new()))
+    }
+
+    /// Picks the files for a mapped object: by build id if the capture has one, else by name.
+    pub fn find(&self, wanted: Wanted) -> Found {
+        let mut found = Found::default();
+        let shown = if wanted.path.starts_with(KERNEL) {
+            "the kernel"
+        } else {
+            wanted.path
+        };
+        let id = wanted
+            .build_id
+            .filter(|id| id.iter().any(|&byte| byte != 0));
+        let files = || self.elves.iter().filter(|(_, file)| !file.is_core());
+        let namesakes = || files().filter(|named| is_namesake(wanted.path, named));
+        let runs = |file: &Elf| wanted.arch.is_none_or(|arch| arch.runs(file.arch()));
+        let best = match id {
+            Some(id) => {
+                files().rfind(|(_, file)| file.build_id().is_some_and(|own| same_id(own, id)))
+            }
+            None => namesakes()
+                .filter(|(_, file)| runs(file))
+                .max_by_key(|(path, file)| (file.has_code(), shared_suffix(path, wanted.path))),
+        };
+        let mut module = None;
+        if let Some(best) = best {
+            module = Some(self.assemble(best, &mut found.files));
+            found.matched = Some(if id.is_some() {
+                Match::BuildId
+            } else {
+                Match::Name
+            });
+        } else {
+            for (path, file) in namesakes() {
+                found.warnings.push(match (id, wanted.arch) {
+                    (_, Some(arch)) if !runs(file) => {
+                        format!("{path} is not used: it is built for {}, and the capture is from {arch}.", file.arch())
+                    }
+                    _ => format!(
+                        "{path} is not used: it has {}, and {shown} was recorded with {}. Add the build that ran.",
+                        file.build_id().map_or("no build id".to_owned(), |own| format!("build id {}", hex(own))),
+                        hex(id.unwrap_or_default()),
+                    ),
+                });
+            }
+        }
+        if module.as_ref().is_none_or(Module::is_stripped)
+            && let Some((path, list)) = self.kallsyms_for(wanted.path, id)
+        {
+            let module = module.insert(Module::default());
+            module.list = Some(list.clone());
+            module.binary = self.kcore().cloned();
+            found.files = vec![path.clone()];
+            found.matched = Some(Match::Name);
+        } else if let (Some(module), Some((path, file))) = (&module, best) {
+            if id.is_none() {
+                found.warnings.push(format!(
+                    "{path} is matched by name only, as the capture has no build id for {shown}. If it was rebuilt since, names and lines are wrong."
+                ));
+            }
+            if module.is_stripped() && file.damage().is_none() && !wanted.path.starts_with("[vdso")
+            {
+                found.warnings.push(format!("{path} is stripped, so only exported functions have names. Add its debug file or an unstripped copy."));
+            }
+        }
+        found.module = module.map(Arc::new);
+        found
+    }
+
+    fn kallsyms_for(&self, mapped: &str, id: Option<&[u8]>) -> Option<(&String, &Arc<Symbols>)> {
+        let owner = if mapped.starts_with(KERNEL) {
+            String::new()
+        } else {
+            kernel_module(mapped)?
+        };
+        // perf's build-id cache keeps each kernel's copy in a folder named for its build id.
+        let is_other_kernel = |path: &str| {
+            let folder = path.rsplit('/').nth(1).filter(|name| {
+                name.len() == 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+            });
+            owner.is_empty() && folder.zip(id).is_some_and(|(folder, id)| folder != hex(id))
+        };
+        let mut usable = self
+            .kallsyms
+            .iter()
+            .rev()
+            .filter(|(path, _)| !is_other_kernel(path));
+        usable.find_map(|(path, owners)| Some((path, owners.get(&owner)?)))
+    }
+
+    /// Gathers the files of the same build as `seed`, and takes the best code and the best symbols among them.
+    fn assemble(&self, seed: &Named, paths: &mut Vec<String>) -> Module {
+        let same_build = |(path, file): &&Named| match (seed.1.build_id(), file.build_id()) {
+            _ if Arc::ptr_eq(file, &seed.1) => true,
+            (Some(a), Some(b)) => a == b,
+            _ => seed.1.debug_link().is_some_and(|(name, crc)| {
+                (name == file_name(path).as_bytes() || !file.has_code())
+                    && crc == crc32fast::hash(file.bytes())
+            }),
+        };
+        let family: Vec<_> = self.elves.iter().filter(same_build).collect();
+        let binary = family
+            .iter()
+            .filter(|(_, file)| file.has_code())
+            .max_by_key(|(_, file)| (file.damage().is_none(), file.has_dwarf(), file.has_symtab()));
+        let richness = |named: &&&Named| {
+            (
+                named.1.has_dwarf(),
+                named.1.has_symtab(),
+                Some(*named)
+                    .zip(binary)
+                    .is_some_and(|(a, b)| Arc::ptr_eq(&a.1, &b.1)),
+            )
+        };
+        let debug = family
+            .iter()
+            .max_by_key(richness)
+            .filter(|named| !richness(named).2);
+        paths.extend(
+            binary
+                .into_iter()
+                .chain(debug)
+                .map(|(path, _)| path.clone()),
+        );
+        let supplement = debug.or(binary).and_then(|(_, file)| file.supplement_id());
+        let mut module = Module::default();
+        module.binary = binary.map(|(_, file)| file.clone());
+        module.debug = debug.map(|(_, file)| file.clone());
+        module.supplement = supplement
+            .and_then(|id| {
+                self.elves
+                    .iter()
+                    .find(|(_, file)| file.build_id() == Some(id))
+            })
+            .map(|(_, file)| file.clone());
+        module
+    }
+}

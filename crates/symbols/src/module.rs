@@ -1,0 +1,172 @@
+//! The files that describe one mapped object, seen as one.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use crate::dwarf::{Dwarf, Frame};
+use crate::elf::{Arch, Elf};
+use crate::table::{Symbol, Symbols};
+
+/// How perf names the kernel's mapping. The name of an anchor symbol follows.
+pub(crate) const KERNEL: &str = "[kernel.kallsyms]";
+
+/// A binary with its debug file, or a symbol list. It caches DWARF, so keep it.
+#[derive(Default)]
+pub struct Module {
+    pub(crate) binary: Option<Arc<Elf>>,
+    pub(crate) debug: Option<Arc<Elf>>,
+    pub(crate) supplement: Option<Arc<Elf>>,
+    /// kallsyms or a perf map. Its stated addresses are runtime addresses.
+    pub(crate) list: Option<Arc<Symbols>>,
+    dwarf: OnceLock<Option<Mutex<Dwarf>>>,
+    dwarf_error: OnceLock<String>,
+}
+
+impl Module {
+    fn files(&self) -> impl Iterator<Item = &Arc<Elf>> {
+        self.debug.iter().chain(&self.binary)
+    }
+
+    fn tables(&self) -> impl Iterator<Item = &Symbols> {
+        self.list
+            .as_deref()
+            .into_iter()
+            .chain(self.files().map(|file| file.symbols()))
+    }
+
+    /// The file that gives the layout: the binary, or else its debug file. With kallsyms, a kcore copy.
+    pub fn elf(&self) -> Option<&Arc<Elf>> {
+        self.files().last()
+    }
+
+    /// The instruction set, unless this is a symbol list alone.
+    pub fn arch(&self) -> Option<Arch> {
+        self.elf().map(|file| file.arch())
+    }
+
+    /// The load bias of a mapping, from the fields of its MMAP record: stated = runtime − bias, wrapping.
+    /// The bias of an object's code also holds for its data. `None` if the file has nothing at that offset.
+    pub fn bias(&self, path: &str, start: u64, len: u64, offset: u64) -> Option<u64> {
+        if let Some(anchor) = path.strip_prefix(KERNEL) {
+            // The offset field holds the anchor's runtime address, which undoes KASLR.
+            let anchor = if anchor.is_empty() { "_text" } else { anchor };
+            return match self.tables().find_map(|symbols| symbols.anchor(anchor)) {
+                Some(stated) if offset != 0 => Some(offset.wrapping_sub(stated)),
+                _ => self.list.as_ref().map(|_| 0),
+            };
+        }
+        if self.list.is_some() {
+            return Some(0);
+        }
+        let file = self.elf()?;
+        if file.is_relocatable() {
+            return Some(start);
+        }
+        // A mapping starts on a page boundary, so it may begin in the tail of the segment before.
+        let end = offset.saturating_add(len);
+        let overlap = |from: u64, size: u64| {
+            end.min(from.saturating_add(size))
+                .saturating_sub(offset.max(from))
+        };
+        let mapped = file
+            .segments()
+            .iter()
+            .filter(|segment| overlap(segment.offset, segment.file_size) > 0);
+        let segment = mapped.max_by_key(|segment| {
+            (
+                segment.executable,
+                overlap(segment.offset, segment.file_size),
+            )
+        })?;
+        Some(
+            start
+                .wrapping_sub(offset)
+                .wrapping_add(segment.offset)
+                .wrapping_sub(segment.address),
+        )
+    }
+
+    /// The stated address of an offset in a program or library. The kernel and lists need [`Self::bias`].
+    pub fn address_of_offset(&self, offset: u64) -> Option<u64> {
+        self.elf()?.address_of_offset(offset)
+    }
+
+    /// The bytes from a stated address to the end of its segment.
+    pub fn code(&self, address: u64) -> Option<&[u8]> {
+        self.binary.as_ref()?.code(address)
+    }
+
+    /// The bytes from a file offset to the end of the file.
+    pub fn code_at_offset(&self, offset: u64) -> Option<&[u8]> {
+        self.binary.as_ref()?.code_at_offset(offset)
+    }
+
+    /// The function or PLT stub that holds an address.
+    pub fn function(&self, address: u64) -> Option<Symbol<'_>> {
+        self.tables()
+            .find_map(|symbols| symbols.functions.at(address))
+    }
+
+    /// Every function, once each.
+    pub fn functions(&self) -> impl Iterator<Item = Symbol<'_>> {
+        let all = self.tables().enumerate().flat_map(|(index, symbols)| {
+            symbols.functions.iter().map(move |symbol| (index, symbol))
+        });
+        let shadowed = |index, start| {
+            self.tables()
+                .take(index)
+                .any(|symbols| symbols.functions.at(start).is_some())
+        };
+        all.filter(move |(index, symbol)| !shadowed(*index, symbol.start))
+            .map(|(_, symbol)| symbol)
+    }
+
+    /// The variable that holds an address.
+    pub fn variable(&self, address: u64) -> Option<Symbol<'_>> {
+        self.tables().find_map(|symbols| symbols.data.at(address))
+    }
+
+    /// Whether only exported functions can be named.
+    pub fn is_stripped(&self) -> bool {
+        self.list.is_none() && !self.files().any(|file| file.has_symtab())
+    }
+
+    /// Whether there is DWARF. Asking parses none of it.
+    pub fn has_lines(&self) -> bool {
+        self.files().any(|file| file.has_dwarf())
+    }
+
+    /// The innermost file and line. Cheaper than [`Self::frames`], since it reads line tables only.
+    pub fn line(&self, address: u64) -> Option<(String, u32)> {
+        self.ask(address, Dwarf::line)?
+    }
+
+    /// The inline stack, innermost first; the last frame is the function itself. Empty without DWARF.
+    pub fn frames(&self, address: u64) -> Vec<Frame> {
+        self.ask(address, Dwarf::frames).unwrap_or_default()
+    }
+
+    /// The first fault met in the DWARF so far.
+    pub fn dwarf_error(&self) -> Option<&str> {
+        self.dwarf_error.get().map(String::as_str)
+    }
+
+    fn ask<T>(
+        &self,
+        address: u64,
+        question: fn(&Dwarf, u64) -> addr2line::gimli::Result<T>,
+    ) -> Option<T> {
+        let note = |error| drop(self.dwarf_error.set(error));
+        let dwarf = self.dwarf.get_or_init(|| {
+            let file = self.files().find(|file| file.has_dwarf())?;
+            Dwarf::load(file.clone(), self.supplement.clone())
+                .map(Mutex::new)
+                .map_err(note)
+                .ok()
+        });
+        // addr2line looks up `address..address + 1`.
+        address.checked_add(1)?;
+        question(&*dwarf.as_ref()?.lock().ok()?, address)
+            .map_err(|error| note(error.to_string()))
+            .ok()
+    }
+}

@@ -1,0 +1,189 @@
+//! Symbols sorted by address, with aliases settled and missing sizes filled in.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use crate::demangle::{demangle, signature};
+
+/// A function or variable. `start` identifies it within its module.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    /// The name as the file has it.
+    pub mangled: &'a str,
+    /// Its first stated address.
+    pub start: u64,
+    /// One past its last.
+    pub end: u64,
+}
+
+impl<'a> Symbol<'a> {
+    /// See [`demangle`]. Computed on each call.
+    pub fn name(&self) -> Cow<'a, str> {
+        demangle(self.mangled)
+    }
+
+    /// See [`signature`].
+    pub fn signature(&self) -> Cow<'a, str> {
+        signature(self.mangled)
+    }
+}
+
+/// In order of preference among aliases.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Binding {
+    Global,
+    Local,
+    Weak,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Extent {
+    Size(u64),
+    /// No size: the symbol runs to the next one, but not past this address.
+    Until(u64),
+}
+
+#[derive(Debug)]
+struct Entry {
+    start: u64,
+    end: u64,
+    name: Range<usize>,
+    sized: bool,
+    binding: Binding,
+    /// An earlier entry that was still open at `start`.
+    outer: Option<u32>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Table {
+    names: String,
+    entries: Vec<Entry>,
+}
+
+impl Table {
+    pub fn push(&mut self, name: &str, start: u64, extent: Extent, binding: Binding) {
+        let (end, sized) = match extent {
+            Extent::Size(size) => (start.saturating_add(size), true),
+            Extent::Until(limit) => (limit, false),
+        };
+        if end > start && !name.is_empty() {
+            let at = self.names.len();
+            self.names.push_str(name);
+            self.entries.push(Entry {
+                start,
+                end,
+                name: at..self.names.len(),
+                sized,
+                binding,
+                outer: None,
+            });
+        }
+    }
+
+    /// Must follow the last `push`. Among aliases the choice is the one perf makes: sized, then global, then the
+    /// fewest leading underscores, then the longest name, then the first.
+    pub fn finish(mut self) -> Self {
+        self.entries.sort_by_key(|entry| entry.start);
+        let mut kept: Vec<Entry> = Vec::new();
+        let mut open: Vec<u32> = Vec::new();
+        let rank = |entry: &Entry| {
+            let name = demangle(&self.names[entry.name.clone()]);
+            let underscores = name.bytes().take_while(|&byte| byte == b'_').count();
+            (
+                !entry.sized,
+                entry.binding,
+                underscores,
+                Reverse(name.len()),
+            )
+        };
+        for aliases in self.entries.chunk_by(|a, b| a.start == b.start) {
+            let best = match aliases {
+                [only] => only,
+                _ => aliases
+                    .iter()
+                    .min_by_key(|entry| rank(entry))
+                    .unwrap_or(&aliases[0]),
+            };
+            if let Some(last) = kept.last_mut().filter(|last| !last.sized) {
+                last.end = last.end.min(best.start);
+            }
+            while open
+                .pop_if(|&mut index| kept[index as usize].end <= best.start)
+                .is_some()
+            {}
+            let outer = open.last().copied();
+            // A label inside a function is not a function.
+            if best.sized || outer.is_none() {
+                open.push(kept.len() as u32);
+                kept.push(Entry {
+                    name: best.name.clone(),
+                    outer,
+                    ..*best
+                });
+            }
+        }
+        self.entries = kept;
+        self
+    }
+
+    pub fn at(&self, address: u64) -> Option<Symbol<'_>> {
+        let index = self
+            .entries
+            .partition_point(|entry| entry.start <= address)
+            .checked_sub(1)?;
+        let mut entry = &self.entries[index];
+        while address >= entry.end {
+            entry = &self.entries[entry.outer? as usize];
+        }
+        Some(self.symbol(entry))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Symbol<'_>> {
+        self.entries.iter().map(|entry| self.symbol(entry))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    fn symbol(&self, entry: &Entry) -> Symbol<'_> {
+        Symbol {
+            mangled: &self.names[entry.name.clone()],
+            start: entry.start,
+            end: entry.end,
+        }
+    }
+}
+
+/// The symbols by which perf says where the kernel was loaded.
+const ANCHORS: [&str; 2] = ["_text", "_stext"];
+
+/// Everything that one file names.
+#[derive(Debug, Default)]
+pub(crate) struct Symbols {
+    pub functions: Table,
+    pub data: Table,
+    /// Kept apart, since an anchor is usually the alias that loses.
+    anchors: [Option<u64>; 2],
+}
+
+impl Symbols {
+    pub fn note_anchor(&mut self, name: &str, address: u64) {
+        if let Some(index) = ANCHORS.iter().position(|&anchor| anchor == name) {
+            self.anchors[index] = Some(address);
+        }
+    }
+
+    pub fn anchor(&self, name: &str) -> Option<u64> {
+        self.anchors[ANCHORS.iter().position(|&anchor| anchor == name)?]
+    }
+
+    pub fn finish(self) -> Self {
+        Self {
+            functions: self.functions.finish(),
+            data: self.data.finish(),
+            ..self
+        }
+    }
+}
