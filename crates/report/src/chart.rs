@@ -1,0 +1,335 @@
+//! The data behind pictures. Each is the size of the screen, not of the capture.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Control, FEW_SAMPLES, Link, Span, format, is_default};
+
+/// Equal stretches of the time axis.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bins {
+    pub start: u64,
+    pub step: u64,
+    pub count: u32,
+}
+
+impl Bins {
+    /// At most `most` bins that cover `span` from its start.
+    pub fn over(span: Span, most: u32) -> Self {
+        let step = span.len().div_ceil(u64::from(most.max(1))).max(1);
+        Self {
+            start: span.0,
+            step,
+            count: span.len().div_ceil(step) as u32,
+        }
+    }
+
+    /// About `most` bins on a fixed power-of-two grid: they keep their edges during a pan, and nest across zoom levels.
+    pub fn aligned(span: Span, most: u32) -> Self {
+        let step = Self::over(span, most)
+            .step
+            .checked_next_power_of_two()
+            .unwrap_or(1 << 63);
+        let start = span.0 / step * step;
+        Self {
+            start,
+            step,
+            count: span.1.saturating_sub(start).div_ceil(step) as u32,
+        }
+    }
+
+    pub fn len(self) -> usize {
+        self.count as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.count == 0
+    }
+
+    fn edge(self, bin: usize) -> u64 {
+        self.start
+            .saturating_add(self.step.saturating_mul(bin as u64))
+    }
+
+    pub fn span_of(self, bin: usize) -> Span {
+        Span(self.edge(bin), self.edge(bin + 1))
+    }
+
+    pub fn span(self) -> Span {
+        Span(self.start, self.edge(self.len()))
+    }
+
+    pub fn index(self, time: u64) -> Option<usize> {
+        let bin = time.checked_sub(self.start)?.checked_div(self.step)?;
+        (bin < u64::from(self.count)).then_some(bin as usize)
+    }
+}
+
+/// How a bin's sum and count make its value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reading {
+    /// The sum. The count is the number of samples in it.
+    #[default]
+    Total,
+    /// The sum over the count.
+    Mean,
+    /// The sum over the count, as a percentage.
+    Share,
+    /// The sum, where the count is not 0: a value that rests on no samples, such as a counter's metric or a frequency.
+    Level,
+}
+
+/// What a [`Series`] measures.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measure {
+    pub name: String,
+    pub reading: Reading,
+    /// The unit of the value, such as `cycles`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unit: String,
+    /// What the counts count, such as `loads`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub samples: String,
+    /// The names of [`Series::parts`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub parts: Vec<String>,
+}
+
+impl Measure {
+    pub fn new(name: &str, reading: Reading, unit: &str, samples: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            reading,
+            unit: unit.to_owned(),
+            samples: samples.to_owned(),
+            parts: Vec::new(),
+        }
+    }
+
+    /// A bin's value; `None` where nothing was measured.
+    pub fn value(&self, series: &Series, bin: usize) -> Option<f64> {
+        let (sum, count) = (*series.sums.get(bin)?, f64::from(*series.counts.get(bin)?));
+        let value = match self.reading {
+            Reading::Total | Reading::Level => sum,
+            Reading::Mean => sum / count,
+            Reading::Share => 100.0 * sum / count,
+        };
+        (count > 0.0).then_some(value)
+    }
+
+    pub fn is_uncertain(&self, series: &Series, bin: usize) -> bool {
+        matches!(self.reading, Reading::Mean | Reading::Share)
+            && series
+                .counts
+                .get(bin)
+                .is_some_and(|&count| u64::from(count) < FEW_SAMPLES)
+    }
+
+    /// The top of a scale that holds every value of `series`.
+    pub fn most<'a>(&self, series: impl IntoIterator<Item = &'a Series>) -> f64 {
+        series
+            .into_iter()
+            .flat_map(|series| (0..series.sums.len()).filter_map(|bin| self.value(series, bin)))
+            .fold(0.0, f64::max)
+    }
+
+    /// A value with its unit.
+    pub fn label(&self, value: f64) -> String {
+        match self.reading {
+            Reading::Share => format::percent(value / 100.0),
+            _ => format!("{} {}", format::number(value), self.unit)
+                .trim_end()
+                .to_owned(),
+        }
+    }
+
+    /// The lines of a bin's tooltip.
+    pub fn describe(&self, series: &Series, bin: usize) -> Vec<String> {
+        let Some(value) = self.value(series, bin) else {
+            return vec![if self.samples.is_empty() {
+                "no value".to_owned()
+            } else {
+                format!("no {}", self.samples)
+            }];
+        };
+        let mut lines = vec![format!("{}: {}", self.name, self.label(value))];
+        let count = format::count(series.counts[bin].into());
+        match self.reading {
+            Reading::Share => lines.push(format!(
+                "{} of {count} {}",
+                format::number(series.sums[bin]),
+                self.samples
+            )),
+            Reading::Mean | Reading::Total
+                if !self.samples.is_empty() && self.samples != self.unit =>
+            {
+                lines.push(format!("from {count} {}", self.samples))
+            }
+            _ => {}
+        }
+        let parts = self
+            .parts
+            .iter()
+            .zip(&series.parts)
+            .filter_map(|(name, part)| {
+                Some(format!(
+                    "{name} {}",
+                    format::count((*part.get(bin)?).into())
+                ))
+            });
+        lines.extend(Some(parts.collect::<Vec<_>>().join(" · ")).filter(|line| !line.is_empty()));
+        lines.extend(
+            self.is_uncertain(series, bin)
+                .then(|| "too few samples to be sure".to_owned()),
+        );
+        lines
+    }
+}
+
+/// One row of bins. Sums must be finite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Series {
+    pub name: String,
+    /// Shown dimmed after the name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub detail: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub link: Link,
+    pub sums: Vec<f64>,
+    pub counts: Vec<u32>,
+    /// Further counts for each bin, for the tooltip.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parts: Vec<Vec<u32>>,
+}
+
+/// A single record or event on a track.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    pub at: u64,
+    /// The tooltip's lines.
+    pub tip: String,
+}
+
+/// A stretch of a track.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Band {
+    pub span: Span,
+    /// Lost data is hatched; any other band, such as "tracing on", is a faint background.
+    pub lost: bool,
+    pub tip: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Track {
+    /// Tracks of an equal measure share a scale.
+    pub measure: Measure,
+    pub series: Series,
+    #[serde(skip_serializing_if = "is_default")]
+    pub marks: Vec<Mark>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub bands: Vec<Band>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Timeline {
+    /// The activity of the whole capture, in equal bins over the whole axis.
+    pub overview: Vec<f64>,
+    pub overview_bins: Bins,
+    pub controls: Vec<Control>,
+    pub bins: Bins,
+    /// The tracks that were asked for, beginning with number `first_track` of `track_count`.
+    pub tracks: Vec<Track>,
+    pub first_track: u32,
+    pub track_count: u32,
+}
+
+/// Rows by time. A click on a cell follows its row's link and selects its bin.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Heatmap {
+    pub measure: Measure,
+    pub bins: Bins,
+    pub rows: Vec<Series>,
+    /// A logarithmic colour scale, for counts that span decades.
+    #[serde(skip_serializing_if = "is_default")]
+    pub logarithmic: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bar {
+    pub label: String,
+    /// Finite, and not negative.
+    pub value: f64,
+    /// The value in words, with its unit or share.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub link: Link,
+}
+
+impl Bar {
+    /// `count` of `total`, with its share.
+    pub fn share(label: impl Into<String>, count: u64, total: u64, link: Link) -> Self {
+        Self {
+            label: label.into(),
+            value: count as f64,
+            text: format!("{} · {}", format::count(count), format::share(count, total)),
+            link,
+        }
+    }
+}
+
+/// Horizontal bars, each against the sum of all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bars {
+    /// One bar made of all items, in the palette's order, with a legend.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stacked: bool,
+    pub items: Vec<Bar>,
+}
+
+/// Vertical bars. A bar's label is its lower edge; its text describes it on hover.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Histogram {
+    pub x_title: String,
+    pub y_title: String,
+    pub bars: Vec<Bar>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Frame {
+    pub span: Span,
+    pub depth: u16,
+    /// Also picks the colour. A frame without a name is drawn as a gap.
+    pub name: String,
+    /// The tooltip's further lines.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tip: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub link: Link,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lane {
+    pub name: String,
+    pub frames: Vec<Frame>,
+}
+
+/// A flame graph, or flame charts. The roots are at the top.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Flame {
+    /// Whether frames lie on the shared time axis. The page is then asked for again at each zoom.
+    pub timed: bool,
+    /// The range that fills the width.
+    pub span: Span,
+    pub lanes: Vec<Lane>,
+}

@@ -1,0 +1,78 @@
+//! What the page asks of a capture.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Page, Table, Timeline, View};
+
+/// How much an answer may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Detail {
+    /// The width of the page's content in pixels: nothing narrower than one need be drawn.
+    pub pixels: u32,
+    /// Rows in a table's first window.
+    pub rows: u32,
+    pub heatmap_rows: u32,
+    pub heatmap_columns: u32,
+}
+
+impl Detail {
+    pub fn screen(pixels: u32) -> Self {
+        Self {
+            pixels,
+            rows: 80,
+            heatmap_rows: 256,
+            heatmap_columns: (pixels / 24).clamp(12, 96),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Query {
+    Page {
+        view: View,
+        detail: Detail,
+    },
+    /// Another window on one of the page's tables.
+    Rows {
+        view: View,
+        detail: Detail,
+        panel: String,
+        first: u32,
+        count: u32,
+    },
+    Timeline {
+        view: View,
+        bins: u32,
+        first_track: u32,
+        tracks: u32,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    Page(Page),
+    Rows(Table),
+    Timeline(Timeline),
+}
+
+/// What dropped files are for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    #[default]
+    Main,
+    /// The capture to compare with.
+    Baseline,
+}
+
+/// What came of a drop.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Opened {
+    /// Whether it brought a new main capture or dump, so that the old view no longer applies.
+    pub replaced: bool,
+    /// Whether there is anything to show now.
+    pub has_data: bool,
+    /// Why files were refused.
+    pub refusals: Vec<String>,
+    /// What became of files that are no capture.
+    pub notices: Vec<String>,
+}

@@ -1,0 +1,285 @@
+//! A table whose cells are made on demand, so that sorting 100,000 rows builds one column and a window builds a screenful.
+
+use std::ops::Range;
+
+use crate::{Cell, Column, ColumnKind, Link, Row, Sort, Table, View};
+
+type Getter<'a, T> = Box<dyn Fn(usize) -> T + 'a>;
+
+pub struct Sheet<'a> {
+    len: usize,
+    table: Table,
+    cells: Vec<Getter<'a, Cell>>,
+    link: Getter<'a, Link>,
+    depth: Getter<'a, u16>,
+    marked: Getter<'a, bool>,
+}
+
+impl<'a> Sheet<'a> {
+    /// A sheet of `len` rows in a fixed order. Every closure gets a row's number.
+    pub fn new(len: usize) -> Self {
+        Self {
+            len,
+            table: Table::default(),
+            cells: Vec::new(),
+            link: Box::new(|_| Link::default()),
+            depth: Box::new(|_| 0),
+            marked: Box::new(|_| false),
+        }
+    }
+
+    /// The rows that a stored table holds, to sort and search again.
+    pub fn of(table: &'a Table) -> Self {
+        let cell = |column: usize| -> Getter<'a, Cell> {
+            Box::new(move |row| {
+                table.rows[row]
+                    .cells
+                    .get(column)
+                    .cloned()
+                    .unwrap_or_default()
+            })
+        };
+        let shift = |row: u32| row.checked_sub(table.first);
+        let arrows = table
+            .arrows
+            .iter()
+            .filter_map(|&(from, to)| shift(from).zip(shift(to)))
+            .collect();
+        Self {
+            len: table.rows.len(),
+            table: Table {
+                columns: table.columns.clone(),
+                rows: Vec::new(),
+                focus: shift(table.focus).unwrap_or(0),
+                arrows,
+                ..*table
+            },
+            cells: (0..table.columns.len()).map(cell).collect(),
+            link: Box::new(|row| table.rows[row].link.clone()),
+            depth: Box::new(|row| table.rows[row].depth),
+            marked: Box::new(|row| table.rows[row].marked),
+        }
+    }
+
+    fn column<T: Into<Cell>>(
+        mut self,
+        title: &str,
+        unit: &str,
+        kind: ColumnKind,
+        cell: impl Fn(usize) -> T + 'a,
+    ) -> Self {
+        self.table.columns.push(Column {
+            title: title.to_owned(),
+            unit: unit.to_owned(),
+            help: String::new(),
+            kind,
+        });
+        self.cells.push(Box::new(move |row| cell(row).into()));
+        self
+    }
+
+    #[must_use]
+    pub fn text<T: Into<Cell>>(self, title: &str, cell: impl Fn(usize) -> T + 'a) -> Self {
+        self.column(title, "", ColumnKind::Text, cell)
+    }
+
+    #[must_use]
+    pub fn code<T: Into<Cell>>(self, title: &str, cell: impl Fn(usize) -> T + 'a) -> Self {
+        self.column(title, "", ColumnKind::Code, cell)
+    }
+
+    #[must_use]
+    pub fn number<T: Into<Cell>>(
+        self,
+        title: &str,
+        unit: &str,
+        cell: impl Fn(usize) -> T + 'a,
+    ) -> Self {
+        self.column(title, unit, ColumnKind::Number, cell)
+    }
+
+    /// Explains the last column on hover.
+    #[must_use]
+    pub fn help(mut self, help: &str) -> Self {
+        if let Some(column) = self.table.columns.last_mut() {
+            column.help = help.to_owned();
+        }
+        self
+    }
+
+    /// Takes the last column back unless `keep`.
+    #[must_use]
+    pub fn only_if(mut self, keep: bool) -> Self {
+        if !keep {
+            self.table.columns.pop();
+            self.cells.pop();
+        }
+        self
+    }
+
+    /// Makes the table sortable, at first by the last column: numbers descending, text ascending.
+    #[must_use]
+    pub fn sorted(mut self) -> Self {
+        let descending = self
+            .table
+            .columns
+            .last()
+            .is_some_and(|column| column.kind == ColumnKind::Number);
+        self.table.sort = Some(Sort {
+            column: self.cells.len().saturating_sub(1) as u16,
+            descending,
+        });
+        self
+    }
+
+    #[must_use]
+    pub fn searchable(mut self) -> Self {
+        self.table.searchable = true;
+        self
+    }
+
+    #[must_use]
+    pub fn link(self, link: impl Fn(usize) -> Link + 'a) -> Self {
+        Self {
+            link: Box::new(link),
+            ..self
+        }
+    }
+
+    #[must_use]
+    pub fn depth(self, depth: impl Fn(usize) -> u16 + 'a) -> Self {
+        Self {
+            depth: Box::new(depth),
+            ..self
+        }
+    }
+
+    #[must_use]
+    pub fn marked(self, marked: impl Fn(usize) -> bool + 'a) -> Self {
+        Self {
+            marked: Box::new(marked),
+            ..self
+        }
+    }
+
+    /// The row to scroll to, in a table of fixed order.
+    #[must_use]
+    pub fn focus(mut self, row: usize) -> Self {
+        self.table.focus = row as u32;
+        self
+    }
+
+    /// Branch arrows from row to row, in a table of fixed order.
+    #[must_use]
+    pub fn arrows(mut self, arrows: Vec<(u32, u32)>) -> Self {
+        self.table.arrows = arrows;
+        self
+    }
+
+    pub fn focused_row(&self) -> usize {
+        self.table.focus as usize
+    }
+
+    /// The view's `sort.ID` is a column's title, with `-` before it for descending order.
+    fn sort(&self, id: &str, view: &View) -> Option<Sort> {
+        let default = self.table.sort?;
+        let chosen = view.get(&format!("sort.{id}")).and_then(|value| {
+            let title = value.strip_prefix('-');
+            let column = self
+                .table
+                .columns
+                .iter()
+                .position(|column| column.title == title.unwrap_or(value))?;
+            Some(Sort {
+                column: column as u16,
+                descending: title.is_some(),
+            })
+        });
+        chosen.or(Some(default))
+    }
+
+    /// The rows that pass the view's search, in its order; `None` when that is all rows as they are.
+    pub fn order(&self, id: &str, view: &View) -> Option<Vec<u32>> {
+        let (search, sort) = (
+            view.get("q")
+                .filter(|_| self.table.searchable)
+                .map(str::to_lowercase),
+            self.sort(id, view),
+        );
+        if search.is_none() && sort.is_none() {
+            return None;
+        }
+        let texts: Vec<_> = self
+            .table
+            .columns
+            .iter()
+            .zip(&self.cells)
+            .filter(|(column, _)| column.kind != ColumnKind::Number)
+            .collect();
+        let found = |row: usize, word: &str| {
+            texts
+                .iter()
+                .any(|(_, cell)| cell(row).text().to_lowercase().contains(word))
+        };
+        let rows = (0..self.len).filter(|&row| {
+            search
+                .iter()
+                .flat_map(|search| search.split_whitespace())
+                .all(|word| found(row, word))
+        });
+        let Some((sort, cell)) =
+            sort.and_then(|sort| Some((sort, self.cells.get(usize::from(sort.column))?)))
+        else {
+            return Some(rows.map(|row| row as u32).collect());
+        };
+        // Numbers sort as plain keys; only the rest need their cells compared.
+        let (mut numbers, mut others) = (Vec::new(), Vec::new());
+        for row in rows {
+            let cell = cell(row);
+            match cell.value() {
+                Some(value) => {
+                    numbers.push((if sort.descending { -value } else { value }, row as u32))
+                }
+                None => others.push((cell, row as u32)),
+            }
+        }
+        numbers.sort_by(|a, b| a.0.total_cmp(&b.0));
+        others.sort_by(|a, b| a.0.compare(&b.0, sort.descending));
+        Some(
+            numbers
+                .into_iter()
+                .map(|entry| entry.1)
+                .chain(others.into_iter().map(|entry| entry.1))
+                .collect(),
+        )
+    }
+
+    /// The positions `window` of `order`.
+    pub fn window(
+        &self,
+        id: &str,
+        view: &View,
+        order: Option<&[u32]>,
+        window: Range<usize>,
+    ) -> Table {
+        let total = order.map_or(self.len, <[u32]>::len);
+        let window = window.start.min(total)..window.end.min(total);
+        let row = |row: usize| Row {
+            cells: self.cells.iter().map(|cell| cell(row)).collect(),
+            link: (self.link)(row),
+            depth: (self.depth)(row),
+            marked: (self.marked)(row),
+        };
+        let rows = window
+            .clone()
+            .map(|at| row(order.map_or(at, |order| order[at] as usize)))
+            .collect();
+        Table {
+            rows,
+            first: window.start as u32,
+            total: total as u32,
+            sort: self.sort(id, view),
+            ..self.table.clone()
+        }
+    }
+}
