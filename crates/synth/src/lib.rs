@@ -1,0 +1,24 @@
+//! Writes captures with known ground truth, for tests, examples and benchmarks.
+//!
+//! The encoders share no code with the decoders, and the same options give the same bytes.
+
+mod rng;
+pub mod spe;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+pub use rng::Rng;
+
+/// The path of a file that accompanies `capture`, such as `perf.data.truth.json`.
+pub fn beside(capture: &Path, extension: &str) -> PathBuf {
+    capture.with_added_extension(extension)
+}
+
+/// Writes `truth` as JSON beside `capture`.
+pub fn write_truth(capture: &Path, truth: &impl serde::Serialize) -> io::Result<()> {
+    let mut out = BufWriter::new(File::create(beside(capture, "truth.json"))?);
+    serde_json::to_writer(&mut out, truth)?;
+    out.flush()
+}
