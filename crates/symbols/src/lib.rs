@@ -9,6 +9,7 @@
 #![deny(missing_docs)]
 
 mod demangle;
+mod disassembly;
 mod dwarf;
 mod elf;
 mod library;
@@ -18,6 +19,7 @@ mod sources;
 mod table;
 
 pub use demangle::{demangle, signature};
+pub use disassembly::{Flow, Instruction, disassemble};
 pub use dwarf::Frame;
 pub use elf::{Arch, Elf, Segment};
 pub use library::{Found, Kind, Library, Match, Wanted, recognise};

@@ -1,5 +1,6 @@
 //! Checks against binutils, on programs compiled while the tests run.
 
+mod disassembly;
 mod elf;
 mod lists;
 

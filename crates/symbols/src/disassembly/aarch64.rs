@@ -1,0 +1,60 @@
+//! A64, from the tables. The Rust disassemblers either lack SVE or leave its operands out.
+
+use super::table::ROWS;
+use super::template::Printer;
+use super::{Flow, Instruction};
+
+pub(super) fn instructions(code: &[u8], start: u64) -> impl Iterator<Item = Instruction> {
+    let words = code
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&bytes| u32::from_le_bytes(bytes));
+    words
+        .zip(0..)
+        .map(move |(word, index)| decode(word, start.wrapping_add(4 * index)))
+}
+
+fn decode(word: u32, address: u64) -> Instruction {
+    let mut rows = ROWS.iter().filter(|row| word & row.mask == row.value);
+    let (text, target) = match rows.find_map(|row| Printer::print(row, word, address)) {
+        Some(printed) => (printed.text, printed.target),
+        None => (format!(".inst {word:#010x}"), None),
+    };
+    let (mnemonic, operands) = text.split_once(' ').unwrap_or((&text, ""));
+    let flow = match mnemonic {
+        "b" | "b.al" | "b.nv" | "br" | "braa" | "brab" | "braaz" | "brabz" => Flow::Jump,
+        "bl" | "blr" | "blraa" | "blrab" | "blraaz" | "blrabz" => Flow::Call,
+        "ret" | "retaa" | "retab" | "eret" | "eretaa" | "eretab" => Flow::Return,
+        "cbz" | "cbnz" | "tbz" | "tbnz" => Flow::Conditional,
+        _ if mnemonic.starts_with("b.") || mnemonic.starts_with("bc.") => Flow::Conditional,
+        _ => Flow::Next,
+    };
+    let is_sve = word >> 25 & 0xf == 0b0010;
+    let element_bits = if is_sve {
+        element_bits(mnemonic, operands)
+    } else {
+        None
+    };
+    Instruction {
+        address,
+        size: 4,
+        text,
+        flow,
+        target,
+        element_bits,
+    }
+}
+
+/// The first vector or predicate operand has the lane size, except in conversions, whose lanes fit the wider type.
+fn element_bits(mnemonic: &str, operands: &str) -> Option<u16> {
+    let mut sizes = operands
+        .split('.')
+        .skip(1)
+        .filter_map(|suffix| Some(8 << "bhsdq".find(suffix.chars().next()?)?));
+    if mnemonic.contains("cvt") {
+        sizes.max()
+    } else {
+        sizes.next()
+    }
+}

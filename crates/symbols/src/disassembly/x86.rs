@@ -1,0 +1,52 @@
+//! x86 in AT&T syntax, as `perf annotate` shows it.
+
+use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Mnemonic, OpKind};
+
+use super::{Flow, Instruction};
+
+pub(super) fn instructions(
+    bitness: u32,
+    code: &[u8],
+    start: u64,
+) -> impl Iterator<Item = Instruction> {
+    let mut formatter = GasFormatter::new();
+    let options = formatter.options_mut();
+    options.set_uppercase_hex(false);
+    options.set_branch_leading_zeros(false);
+    options.set_small_hex_numbers_in_decimal(false);
+    options.set_rip_relative_addresses(true);
+    options.set_always_show_scale(true);
+    options.set_signed_immediate_operands(false);
+    Decoder::with_ip(bitness, code, start, DecoderOptions::NONE)
+        .into_iter()
+        .map(move |decoded| {
+            let mut text = String::new();
+            formatter.format(&decoded, &mut text);
+            let direct = matches!(
+                decoded.op0_kind(),
+                OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64
+            );
+            let flow = match decoded.mnemonic() {
+                Mnemonic::Jmp => Flow::Jump,
+                Mnemonic::Call => Flow::Call,
+                Mnemonic::Ret | Mnemonic::Retf | Mnemonic::Iretd | Mnemonic::Iretq => Flow::Return,
+                _ if direct => Flow::Conditional,
+                _ => Flow::Next,
+            };
+            let target = if direct {
+                Some(decoded.near_branch_target())
+            } else {
+                decoded
+                    .is_ip_rel_memory_operand()
+                    .then(|| decoded.ip_rel_memory_address())
+            };
+            Instruction {
+                address: decoded.ip(),
+                size: decoded.len() as u8,
+                text,
+                flow,
+                target,
+                element_bits: None,
+            }
+        })
+}
