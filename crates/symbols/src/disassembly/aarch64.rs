@@ -43,6 +43,7 @@ fn decode(word: u32, address: u64) -> Instruction {
         flow,
         target,
         element_bits,
+        access_bytes: access_bytes(word),
     }
 }
 
@@ -57,4 +58,23 @@ fn element_bits(mnemonic: &str, operands: &str) -> Option<u16> {
     } else {
         sizes.next()
     }
+}
+
+/// From the size fields of the load and store classes (Arm ARM, C4.1, "Loads and Stores").
+fn access_bytes(word: u32) -> Option<u8> {
+    let bit = |at: u32| word >> at & 1;
+    let (size, vector) = (word >> 30, bit(26) == 1);
+    let power = match word >> 24 & 0b11_1011 {
+        // Exclusive and ordered, with their pairs.
+        0b00_1000 if !vector && bit(21) == 1 && bit(23) == 0 => 3 + bit(30),
+        0b00_1000 if !vector => size,
+        // Pairs.
+        0b10_1000 | 0b10_1001 if vector => 3 + size,
+        0b10_1000 | 0b10_1001 => 3 + bit(31),
+        // One register, and atomics.
+        0b11_1000 | 0b11_1001 if vector => size + 4 * bit(23),
+        0b11_1000 | 0b11_1001 => size,
+        _ => return None,
+    };
+    Some(1 << power)
 }

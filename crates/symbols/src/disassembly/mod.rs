@@ -38,6 +38,8 @@ pub struct Instruction {
     pub target: Option<u64>,
     /// For SVE, the size in bits of the lanes that its predicate governs.
     pub element_bits: Option<u16>,
+    /// For an A64 load, store or atomic of whole registers outside SVE, the bytes that it touches.
+    pub access_bytes: Option<u8>,
 }
 
 /// Decodes `code`, which starts at `address`. `None` for an instruction set other than AArch64 and x86.

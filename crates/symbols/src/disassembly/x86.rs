@@ -47,6 +47,7 @@ pub(super) fn instructions(
                 flow,
                 target,
                 element_bits: None,
+                access_bytes: None,
             }
         })
 }

@@ -177,6 +177,39 @@ fn gives_targets_and_lane_sizes() {
 }
 
 #[test]
+fn gives_the_size_of_accesses() {
+    let cases = [
+        ("ldrb w0, [x1]", 1),
+        ("ldrsh x0, [x1, x2]", 2),
+        ("str w0, [x1], #4", 4),
+        ("ldr q0, [x1]", 16),
+        ("stp w0, w1, [x2]", 8),
+        ("ldp x0, x1, [x2]", 16),
+        ("ldpsw x0, x1, [x2]", 8),
+        ("ldp q0, q1, [x2]", 32),
+        ("ldaxr w0, [x1]", 4),
+        ("ldxp x0, x1, [x2]", 16),
+        ("cas x0, x1, [x2]", 8),
+        ("ldaddh w0, w1, [x2]", 2),
+        ("add x0, x1, x2", 0),
+    ];
+    let dir = Scratch::new("accesses");
+    std::fs::write(
+        dir.0.join("a.s"),
+        cases.map(|(text, _)| format!("{text}\n")).concat(),
+    )
+    .unwrap();
+    dir.run(
+        "aarch64-linux-gnu-as -march=armv8.1-a a.s; aarch64-linux-gnu-objcopy -O binary a.out code",
+    );
+    let code = dir.read("code");
+    let sizes = disassemble(Arch::Aarch64, &code, 0)
+        .unwrap()
+        .map(|one| one.access_bytes.unwrap_or(0));
+    assert_eq!(sizes.collect::<Vec<_>>(), cases.map(|(_, bytes)| bytes));
+}
+
+#[test]
 fn x86_boundaries_and_targets_equal_objdumps() {
     let dir = Scratch::new("x86");
     dir.run("gcc -c -O3 -mavx2 $SRC/loops.c; objcopy -O binary -j .text loops.o code");
