@@ -1,0 +1,439 @@
+//! Decides what each line of a file is: a banner, a row of some dialect, or something else that was saved with them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use pmu::Midr;
+
+use crate::builder::Builder;
+use crate::complaints::{self, Complaint};
+use crate::text::{Kind, Likeness};
+use crate::words::excerpt;
+use crate::{
+    Dump, Error, Format, Note, Severity, csv, json, number, simpleperf, text, topdown, wperf,
+};
+
+const BANNER: &str = "Performance counter stat";
+/// More than any machine has; it bounds what `# auxscope midr 0-N` can ask for.
+const MOST_CPUS: usize = 8192;
+
+/// What the last heading said will follow.
+#[derive(Default)]
+enum Section {
+    #[default]
+    Open,
+    Perf,
+    Simpleperf(simpleperf::Block),
+    Wperf(wperf::Timeline),
+    Topdown(topdown::Columns),
+}
+
+/// What the lines above were, in perf's text.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Above {
+    #[default]
+    Other,
+    Heading,
+    /// A row that a `#` line may complete, and whether its metric is a top-down share.
+    Row {
+        topdown: bool,
+    },
+    /// A row that is complete, or a metric without one.
+    Closed,
+}
+
+#[derive(Default)]
+pub(crate) struct Lines {
+    pub builder: Builder,
+    section: Section,
+    above: Above,
+    /// What a mail or a log put before the banner, and so before each row.
+    margin: String,
+    json: json::Scanner,
+    /// The separator of the last `-x` row, its number of fields, and whether it was complete.
+    csv: Option<(Arc<str>, usize, bool)>,
+    /// Lines like rows with no banner above them. A program can print such lines itself, so they
+    /// count only if a footer follows or the file has nothing else.
+    loose: Vec<(u64, String)>,
+    loose_is_sure: bool,
+    saw_banner: bool,
+    complaint: Option<(usize, &'static Complaint, u64, String)>,
+    cpuinfo: String,
+    wperf_step: Option<u64>,
+}
+
+impl Lines {
+    pub fn line(&mut self, text: &str) {
+        self.builder.line += 1;
+        let text = without_colours(text);
+        let text = self.without_margin(text.trim_start_matches('\u{feff}'));
+        if text
+            .bytes()
+            .all(|byte| matches!(byte, b' ' | b'\t' | b',' | b';'))
+        {
+            if self.above != Above::Heading {
+                self.above = Above::Other;
+            }
+            return;
+        }
+        // Most lines of a large file are rows like the one before.
+        if let Some((separator, ..)) = self.csv.clone()
+            && matches!(self.section, Section::Open)
+            && self.csv_row(text, &separator)
+        {
+            return;
+        }
+        if self.heading(text) {
+            return;
+        }
+        match &mut self.section {
+            Section::Simpleperf(block) => {
+                if !block.line(text, &mut self.builder) {
+                    self.end_section();
+                }
+            }
+            Section::Wperf(timeline) if !text.starts_with("core ") => {
+                timeline.line(text, &mut self.builder)
+            }
+            Section::Topdown(columns) => columns.line(text, &mut self.builder),
+            Section::Open if self.json.wants(text) => self.json.line(text, &mut self.builder),
+            _ => self.row(text),
+        }
+    }
+
+    fn without_margin<'a>(&self, text: &'a str) -> &'a str {
+        // The digits of a log's timestamps vary.
+        let alike = |(a, b): (u8, u8)| a == b || a.is_ascii_digit() && b.is_ascii_digit();
+        text.get(self.margin.len()..)
+            .filter(|_| self.margin.bytes().zip(text.bytes()).all(alike))
+            .unwrap_or(text)
+    }
+
+    fn end_section(&mut self) {
+        self.builder.close();
+        self.margin.clear();
+        (self.section, self.above) = (Section::Open, Above::Other);
+    }
+
+    /// Reads banners, footers and comments.
+    fn heading(&mut self, text: &str) -> bool {
+        if let Some((margin, rest)) = text.split_once(BANNER) {
+            self.drop_loose();
+            if !margin.trim().is_empty() && !margin.ends_with('"') {
+                self.margin = margin.trim_end().into();
+            }
+            if let Some(rest) = rest.strip_prefix("istics") {
+                self.builder.banner("", None);
+                self.section = Section::Simpleperf(simpleperf::Block::new(rest));
+            } else {
+                let (title, repeats) =
+                    text::title(rest.trim_start_matches('s').trim_start_matches(" for"));
+                self.builder.banner(title, repeats);
+                self.section = Section::Perf;
+            }
+            (self.above, self.saw_banner) = (Above::Heading, true);
+        } else if let Some((figures, _)) = text.split_once("seconds time elapsed") {
+            self.take_loose();
+            if let Some((seconds, point)) = figures.split_whitespace().find_map(number::decimal) {
+                self.builder.run.elapsed = Some(seconds);
+                self.builder.point(point);
+            }
+            self.end_section();
+        } else if let Some(comment) = text.trim_start_matches([' ', '"']).strip_prefix("# ") {
+            if comment.starts_with("started on") {
+                self.end_section();
+            } else if let Some(own) = comment.strip_prefix("auxscope ") {
+                self.own_comment(own.trim_end_matches([',', ';', '"', '\t', ' ']));
+            } else if comment.trim_start().starts_with("time ") {
+                self.above = Above::Heading;
+            } else {
+                return false;
+            }
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// What `auxscope stat` writes before its rows.
+    fn own_comment(&mut self, text: &str) {
+        let builder = &mut self.builder;
+        match text.split_once(' ') {
+            Some(("command", command)) => builder.run.title = command.into(),
+            Some(("note", note)) => builder.dump.notes.push(Note {
+                severity: Severity::Info,
+                message: note.into(),
+            }),
+            Some(("midr", midr)) if self.midr(midr).is_none() => {
+                let message = format!(
+                    "Line {}: expected “# auxscope midr CPULIST 0xMIDR [PMU]”.",
+                    self.builder.line
+                );
+                self.builder.note("midr", Severity::Warning, message);
+            }
+            _ => {}
+        }
+    }
+
+    fn midr(&mut self, text: &str) -> Option<()> {
+        let mut words = text.split_whitespace();
+        let (cpus, midr): (_, Midr) = (words.next()?, words.next()?.parse().ok()?);
+        let Dump { midrs, pmus, .. } = &mut self.builder.dump;
+        pmus.extend(words.next().map(|pmu| (pmu.into(), midr)));
+        for range in cpus.split(',') {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let cpus = first.parse::<u32>().ok()?..=last.parse().ok()?;
+            midrs.extend(
+                cpus.take(MOST_CPUS.saturating_sub(midrs.len()))
+                    .map(|cpu| (cpu, midr)),
+            );
+        }
+        midrs.sort_by_key(|(cpu, _)| *cpu);
+        midrs.dedup_by_key(|(cpu, _)| *cpu);
+        Some(())
+    }
+
+    fn csv_row(&mut self, text: &str, separator: &str) -> bool {
+        match csv::parse(text, separator) {
+            Some((csv::Line::Row(reading, complete), width)) => {
+                match &mut self.csv {
+                    // A short row among complete ones is cut off.
+                    Some((last, _, true)) if !complete && **last == *separator => {
+                        self.builder.unreadable(text);
+                        return true;
+                    }
+                    Some(last) if *last.0 == *separator => (last.1, last.2) = (width, complete),
+                    _ => self.csv = Some((separator.into(), width, complete)),
+                }
+                self.builder.add(Format::PerfCsv, &reading);
+                true
+            }
+            Some((csv::Line::NoRow, _)) => self
+                .csv
+                .as_ref()
+                .is_some_and(|(last, ..)| **last == *separator),
+            None => false,
+        }
+    }
+
+    fn row(&mut self, text: &str) {
+        let in_block = matches!(self.section, Section::Perf);
+        // Only text is padded into columns; with `-x' '` two spaces are the most.
+        let may_be_csv = !in_block && !text.trim_ascii().contains("    ");
+        if may_be_csv
+            && csv::separators(text)
+                .iter()
+                .any(|separator| self.csv_row(text, separator))
+        {
+            return;
+        }
+        if self.text_row(text, in_block) {
+            return;
+        }
+        if !may_be_csv
+            && csv::separators(text)
+                .iter()
+                .any(|separator| self.csv_row(text, separator))
+        {
+            return;
+        }
+        let is_damaged = match &self.csv {
+            Some((separator, width, _)) => csv::looks_like_row(text, separator, Some(*width)),
+            None => [",", ";", "\t"]
+                .iter()
+                .any(|separator| csv::looks_like_row(text, separator, None)),
+        };
+        if is_damaged && !text.starts_with('#') {
+            self.builder.unreadable(text);
+        } else {
+            self.aside(text);
+        }
+    }
+
+    fn text_row(&mut self, text: &str, in_block: bool) -> bool {
+        let line = text::parse(text);
+        let above = std::mem::take(&mut self.above);
+        let trusted = in_block || line.time.is_some() && !text.contains(" seconds ");
+        if !trusted {
+            let follows = self
+                .loose
+                .last()
+                .is_some_and(|(number, _)| number + 1 == self.builder.line);
+            let keep = match line.kind {
+                Kind::Row(_, likeness) => {
+                    self.loose_is_sure |= likeness == Likeness::Sure;
+                    likeness > Likeness::Possible
+                }
+                Kind::Continuation | Kind::Labelled | Kind::Broken => follows,
+                Kind::Other => false,
+            };
+            if keep {
+                self.loose.push((self.builder.line, text.into()));
+            }
+            return keep;
+        }
+        match line.kind {
+            Kind::Row(reading, likeness)
+                if likeness == Likeness::Sure
+                    || above != Above::Other
+                    || likeness == Likeness::Likely && (in_block || !self.builder.is_empty()) =>
+            {
+                let added = self.builder.add(Format::PerfText, &reading);
+                let is_open = added && line.running.or(line.variance).is_none();
+                self.above = if is_open {
+                    Above::Row {
+                        topdown: line.topdown.is_some(),
+                    }
+                } else {
+                    Above::Closed
+                };
+            }
+            Kind::Continuation if above != Above::Other => {
+                self.above = above;
+                if above == (Above::Row { topdown: true })
+                    || above == (Above::Row { topdown: false }) && line.topdown.is_none()
+                {
+                    self.builder.amend(line.running, line.variance);
+                    self.builder.point(line.point);
+                }
+            }
+            Kind::Labelled => self.above = Above::Closed,
+            Kind::Row(..) | Kind::Broken if in_block || !self.builder.is_empty() => {
+                self.builder.unreadable(text);
+                self.above = Above::Closed;
+                return true;
+            }
+            // Among rows, whatever starts with a number was one.
+            Kind::Other
+                if in_block
+                    && above != Above::Other
+                    && text.trim_start().starts_with(|c: char| c.is_ascii_digit()) =>
+            {
+                self.builder.unreadable(text);
+                self.above = Above::Closed;
+                return true;
+            }
+            _ => return false,
+        }
+        if let Some((metric, value)) = line.topdown {
+            self.builder
+                .printed(Format::PerfText, line.time, &line.spot, metric, value);
+        }
+        true
+    }
+
+    /// Reads the loose lines as rows.
+    fn take_loose(&mut self) {
+        let (loose, line) = (std::mem::take(&mut self.loose), self.builder.line);
+        if std::mem::take(&mut self.loose_is_sure) {
+            self.builder.close();
+            for (number, text) in loose {
+                self.builder.line = number;
+                self.text_row(&text, true);
+            }
+            self.builder.line = line;
+        }
+    }
+
+    fn drop_loose(&mut self) {
+        let loose = std::mem::take(&mut self.loose);
+        if let (true, Some((line, text))) = (std::mem::take(&mut self.loose_is_sure), loose.first())
+        {
+            let message = format!(
+                "Line {line} looks like a row but is in no “{BANNER}s” block, so it and any like it are taken as the program's own output: “{}”.",
+                excerpt(text)
+            );
+            self.builder.note("loose", Severity::Info, message);
+        }
+    }
+
+    /// Takes what can be learnt from a line that is no row.
+    fn aside(&mut self, text: &str) {
+        let trimmed = text.trim();
+        if let Some(cpuid) = trimmed.strip_prefix("Using CPUID ") {
+            self.builder.dump.cpuid = Some(cpuid.into());
+        } else if [
+            "processor",
+            "CPU implementer",
+            "CPU variant",
+            "CPU part",
+            "CPU revision",
+        ]
+        .iter()
+        .any(|key| trimmed.starts_with(key))
+        {
+            self.cpuinfo.extend([trimmed, "\n"]);
+        } else if let Some(seconds) = trimmed.strip_prefix("Count interval,") {
+            self.wperf_step = number::nanoseconds(seconds.trim_end_matches(','));
+        } else if let Some(timeline) =
+            wperf::Timeline::start(text, self.wperf_step, &mut self.builder)
+        {
+            self.section = Section::Wperf(timeline);
+        } else if let Some(columns) = topdown::Columns::start(text) {
+            self.section = Section::Topdown(columns);
+        } else if let Some((rank, complaint)) = complaints::find(text) {
+            if complaint.taints {
+                let message = format!(
+                    "Line {}: “{}”. {}",
+                    self.builder.line,
+                    excerpt(text),
+                    complaint.advice()
+                );
+                self.builder.note("complaint", Severity::Warning, message);
+            }
+            if self
+                .complaint
+                .as_ref()
+                .is_none_or(|(best, ..)| rank < *best)
+            {
+                self.complaint = Some((rank, complaint, self.builder.line, excerpt(text)));
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Dump, Error> {
+        self.json.flush(false, "", &mut self.builder);
+        if self.builder.is_empty() {
+            self.take_loose();
+        } else {
+            self.drop_loose();
+        }
+        if self.builder.is_empty() {
+            return Err(
+                match (self.builder.unreadable.into_iter().next(), self.complaint) {
+                    (Some((line, quote)), _) => Error::Unreadable { line, quote },
+                    (_, Some((_, complaint, line, quote))) => Error::Complaint {
+                        line,
+                        quote,
+                        advice: complaint.advice(),
+                    },
+                    _ if self.saw_banner => Error::NoRows,
+                    _ => Error::NotADump,
+                },
+            );
+        }
+        let mut dump = self.builder.finish();
+        if dump.midrs.is_empty() {
+            dump.midrs = Midr::from_cpuinfo(&self.cpuinfo);
+        }
+        if dump.format == Format::Simpleperf {
+            simpleperf::merge_intervals(&mut dump);
+        }
+        Ok(dump)
+    }
+}
+
+/// perf colours some metrics, and a terminal's log keeps the escapes.
+fn without_colours(text: &str) -> Cow<'_, str> {
+    match text.split_once('\x1b') {
+        None => text.into(),
+        Some((first, rest)) => {
+            let plain = rest.split('\x1b').map(|piece| {
+                piece
+                    .split_once(|c: char| c.is_ascii_alphabetic())
+                    .map_or("", |(_, after)| after)
+            });
+            [first].into_iter().chain(plain).collect::<String>().into()
+        }
+    }
+}

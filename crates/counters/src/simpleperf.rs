@@ -1,0 +1,194 @@
+//! `simpleperf stat`, as text or with `--csv`.
+//!
+//! `[NAME PID TID] [CPU] COUNT EVENT # COMMENT [(P%)] [(generated)]`
+
+use foldhash::HashMap;
+
+use crate::builder::{Builder, Reading, Spot};
+use crate::number::{self, is_digits};
+use crate::words::{is_name, join};
+use crate::{Dump, Format, Note, Run, Severity, Value, csv};
+
+/// The state within one `Performance counter statistics` block.
+pub(crate) struct Block {
+    separator: Option<&'static str>,
+    /// Whether the header names a CPU column. Old versions and `--csv` have no header.
+    has_cpu: Option<bool>,
+}
+
+impl Block {
+    /// `rest` is what follows the banner's words.
+    pub fn new(rest: &str) -> Self {
+        Self {
+            separator: [",", ";", "\t"]
+                .into_iter()
+                .find(|separator| rest.contains(separator)),
+            has_cpu: None,
+        }
+    }
+
+    /// Reads a line, and says whether the block goes on.
+    pub fn line(&mut self, text: &str, builder: &mut Builder) -> bool {
+        let cells: Vec<_> = match self.separator {
+            Some(separator) => csv::fields(text, separator),
+            None => text.split_ascii_whitespace().collect(),
+        };
+        if text.contains("Total test time") {
+            builder.run.elapsed = cells
+                .iter()
+                .find_map(|cell| number::decimal(cell))
+                .map(|(seconds, _)| seconds);
+            return false;
+        }
+        // `--verbose` adds the kernel's raw readings.
+        if text.contains("time_enabled") {
+            return true;
+        }
+        if cells.contains(&"event_name") {
+            self.has_cpu = Some(cells.contains(&"cpu"));
+        } else if let Some(reading) = self.reading(text, &cells) {
+            if reading.running.is_some_and(|running| running < 100.0) {
+                let message = "Some events did not run all the time, and simpleperf does not scale counts. Ratios between events with different running shares are off.";
+                builder.note("unscaled", Severity::Warning, message);
+            }
+            builder.add(Format::Simpleperf, &reading);
+        } else if cells.len() > 1
+            && (cells[0].starts_with(|c: char| c.is_ascii_digit()) || cells[1..].contains(&"#"))
+        {
+            builder.unreadable(text);
+        }
+        true
+    }
+
+    fn reading<'a>(&self, text: &'a str, cells: &[&'a str]) -> Option<Reading<'a>> {
+        let count = |cell: &str| number::value(cell.trim_end_matches("(ms)"));
+        let at = match self.separator {
+            Some(_) => cells.windows(2).position(|pair| {
+                count(pair[0]).is_some() && is_name(pair[1]) && count(pair[1]).is_none()
+            })?,
+            None => cells
+                .iter()
+                .rposition(|cell| *cell == "#")
+                .unwrap_or(cells.len())
+                .checked_sub(2)?,
+        };
+        let event = Some(cells[at + 1]).filter(|event| is_name(event))?;
+        let mut before = &cells[..at];
+        let mut spot = Spot::default();
+        let has_cpu = self
+            .has_cpu
+            .unwrap_or(at == 1 || at > 3 && before[at - 3..].iter().all(|cell| is_digits(cell)));
+        if has_cpu {
+            let (cpu, rest) = before.split_last()?;
+            (spot.cpu, before) = (Some(cpu.parse().ok()?), rest);
+        }
+        match before {
+            [] => {}
+            [name @ .., pid, tid] if is_digits(pid) => {
+                spot.thread = Some((join(text, name.first()?, name.last()?), tid.parse().ok()?))
+            }
+            _ => return None,
+        }
+        let percent = |cell: &&str| number::decimal(cell.strip_prefix('(')?.strip_suffix("%)")?);
+        Some(Reading {
+            spot,
+            unit: if cells[at].ends_with("(ms)") {
+                "ms"
+            } else {
+                ""
+            },
+            running: cells[at..]
+                .iter()
+                .find_map(percent)
+                .map(|(percent, _)| percent),
+            // simpleperf ignores the locale.
+            point: Some('.'),
+            ..Reading::new(count(cells[at])?, event)
+        })
+    }
+}
+
+/// Turns the blocks of `--interval` into one run. They are told from separate runs by their times,
+/// which rise in equal steps but for a shorter last one.
+pub(crate) fn merge_intervals(dump: &mut Dump) {
+    let Some(ends) = dump
+        .runs
+        .iter()
+        .map(|run| run.elapsed)
+        .collect::<Option<Vec<_>>>()
+        .filter(|ends| ends.len() > 1)
+    else {
+        return;
+    };
+    let steps: Vec<_> = ends
+        .windows(2)
+        .map(|pair| (pair[1] - pair[0]) / ends[0])
+        .collect();
+    let is_step = |(index, step): (usize, &f64)| {
+        (0.5..2.0).contains(step)
+            || index > 0 && index + 1 == steps.len() && (1e-6..0.5).contains(step)
+    };
+    let intervals: Vec<_> = ends
+        .iter()
+        .map(|seconds| (seconds * 1e9).round() as u64)
+        .collect();
+    let same_events = dump.runs.windows(2).all(|pair| {
+        pair[0]
+            .counters
+            .iter()
+            .map(|c| c.event)
+            .eq(pair[1].counters.iter().map(|c| c.event))
+    });
+    if !same_events
+        || !steps.iter().enumerate().all(is_step)
+        || !intervals.is_sorted_by(|a, b| a < b)
+    {
+        return;
+    }
+    for (interval, run) in dump.runs.iter().enumerate() {
+        dump.rows[run.rows.clone()]
+            .iter_mut()
+            .for_each(|row| row.interval = interval as u32);
+    }
+    dump.runs = vec![Run {
+        intervals,
+        elapsed: ends.last().copied(),
+        rows: 0..dump.rows.len(),
+        ..dump.runs.swap_remove(0)
+    }];
+
+    let mut totals = HashMap::default();
+    let steps: Vec<_> = dump
+        .rows
+        .iter()
+        .map(|row| {
+            row.amount
+                - totals
+                    .insert((row.counter, row.place), row.amount)
+                    .unwrap_or(0.0)
+        })
+        .collect();
+    let (severity, message) = if steps.iter().any(|step| *step < 0.0) {
+        (
+            Severity::Info,
+            "The blocks are intervals. Some counts fall from one to the next, so each is that interval's own (--interval-only-values).",
+        )
+    } else {
+        for (row, step) in dump
+            .rows
+            .iter_mut()
+            .zip(steps)
+            .filter(|(row, _)| row.value() != Value::NotCounted)
+        {
+            row.amount = step;
+        }
+        (
+            Severity::Warning,
+            "The blocks are intervals, and simpleperf does not say whether their counts are running totals. None ever falls, so they are taken as totals, its default.",
+        )
+    };
+    dump.notes.push(Note {
+        severity,
+        message: message.into(),
+    });
+}

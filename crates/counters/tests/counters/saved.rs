@@ -1,0 +1,58 @@
+//! The same dump, saved or delivered in other ways.
+
+use proptest::prelude::*;
+
+const DUMPS: [&str; 4] = [
+    " Performance counter stats for 'é':\n\n  1\u{202f}234,50 msec task-clock # 0,9 CPUs\n  CPU1 5 cycles (50,00%)\n\n 1,5 seconds time elapsed\n",
+    "# auxscope midr 0-3 0x410fd493\n1.000100000,CPU0,5,,p/a=1,b=2/,9,100.00,,\n1.000100000,a-1,1,50,msec,task-clock,9,100,00,,\n",
+    "{\"cpu\" : \"0\", \"counter-value\" : \"5.000000\", \"event\" : \"cs\", \"pcnt-running\" : 100.00}\n",
+    "Performance counter statistics:\n a 1 2 1,320 cpu-cycles # 1.9 GHz\nTotal test time: 1.0 seconds.\n",
+];
+
+#[test]
+fn line_ends_and_encodings_read_the_same() {
+    for text in DUMPS {
+        let clean = counters::read(text.as_bytes()).unwrap();
+        let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let utf16 =
+            |bytes: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+        for bytes in [
+            windows.clone().into(),
+            text.replace('\n', "\r").into(),
+            text.trim_end().into(),
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
+        ] {
+            assert_eq!(counters::read(&bytes).as_ref(), Ok(&clean));
+        }
+    }
+}
+
+#[test]
+fn chunks_of_any_size_read_the_same() {
+    let text = DUMPS[0].replace('\n', "\r\n").repeat(600) + "1,,cs,1,100.00\r\nx,,cs,1,100.00\r\n";
+    let whole = counters::read(text.as_bytes()).unwrap();
+    assert!(whole.notes[0].message.starts_with("Line 3602 "));
+    for size in [1, 7, 4096] {
+        let mut reader = counters::Reader::default();
+        text.as_bytes()
+            .chunks(size)
+            .for_each(|chunk| reader.push(chunk));
+        assert_eq!(reader.finish().as_ref(), Ok(&whole));
+    }
+}
+
+#[test]
+fn rows_are_compact() {
+    assert_eq!(size_of::<counters::Row>(), 40);
+}
+
+proptest! {
+    #[test]
+    fn spliced_dumps_never_panic(pieces in prop::collection::vec((0..DUMPS.len(), 0..140_usize, 0..60_usize), 1..12)) {
+        let piece = |&(dump, start, length): &(usize, usize, usize)| DUMPS[dump].bytes().skip(start).take(length);
+        if let Ok(dump) = counters::read(&pieces.iter().flat_map(piece).collect::<Vec<_>>()) {
+            prop_assert_eq!(crate::listing(&dump).len(), dump.row_count());
+        }
+    }
+}
