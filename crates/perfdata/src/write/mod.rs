@@ -16,6 +16,7 @@ use crate::{Auxtrace, Features, Header, Record};
 /// Files with several events need [`IDENTIFIER`](crate::attr::sample::IDENTIFIER) and at least one
 /// id in each, and sideband has a time and CPU only with
 /// [`SAMPLE_ID_ALL`](crate::attr::flag::SAMPLE_ID_ALL).
+#[derive(Clone)]
 pub struct Writer<W> {
     out: W,
     header: Header,
@@ -52,6 +53,14 @@ impl<W: Write + Seek> Writer<W> {
         writer.raw(&ids.raw(&attrs.bytes).bytes)?;
         writer.header_records()?;
         Ok(writer)
+    }
+
+    /// Goes back to an earlier [`position`](Self::position) between two records, as after a failed
+    /// write. Cutting the file there is up to the caller.
+    pub fn rewind(&mut self, position: u64) -> io::Result<()> {
+        self.auxtraces.retain(|&at| at < position);
+        self.position = self.out.seek(SeekFrom::Start(position))?;
+        Ok(())
     }
 }
 
