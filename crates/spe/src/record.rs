@@ -35,6 +35,10 @@ pub enum Field {
     Timestamp,
 }
 
+impl Field {
+    pub const COUNT: usize = Self::Timestamp as usize + 1;
+}
+
 /// A set of [`Field`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Fields(u32);
@@ -68,6 +72,15 @@ impl Fields {
         Self(self.0 | others.0)
     }
 
+    #[must_use]
+    pub const fn intersection(self, others: Self) -> Self {
+        Self(self.0 & others.0)
+    }
+
+    pub const fn from_bits(bits: u32) -> Self {
+        Self(bits)
+    }
+
     pub const fn bits(self) -> u32 {
         self.0
     }
@@ -78,7 +91,7 @@ impl Fields {
 pub struct Record {
     pub(crate) fields: Fields,
     /// Indexed by [`Field`]; a slot that `fields` lacks holds an earlier record's value.
-    pub(crate) values: [u64; Field::Timestamp as usize + 1],
+    pub(crate) values: [u64; Field::COUNT],
 }
 
 impl Record {
@@ -100,7 +113,8 @@ impl Record {
         self.values[field as usize] & u64::from(self.fields.has(field)).wrapping_neg()
     }
 
-    pub(crate) fn set(&mut self, field: Field, value: u64) {
+    #[inline]
+    pub fn set(&mut self, field: Field, value: u64) {
         self.fields = self.fields.union(Fields::of(&[field]));
         self.values[field as usize] = value;
     }

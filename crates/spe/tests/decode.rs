@@ -233,8 +233,8 @@ proptest! {
     fn overlapping_snapshots_give_each_record_once(first in 100..2000_usize, back in 20..100_usize, padding in 0..8_usize) {
         let stream = numbered(60);
         let (mut overlap, mut joined) = (Overlap::default(), Vec::<u8>::new());
-        joined.extend(overlap.admit([&stream[..first], &vec![0; padding]].concat()).0);
-        let (new, continues) = overlap.admit(stream[first - back..].to_vec());
+        joined.extend(overlap.admit(&[&stream[..first], &vec![0; padding]].concat()).0);
+        let (new, continues) = overlap.admit(&stream[first - back..]);
         joined.extend(new);
         joined.extend(overlap.held_back());
         prop_assert!(continues);
