@@ -176,6 +176,10 @@ impl<'a> Sheet<'a> {
         self
     }
 
+    pub fn row_count(&self) -> usize {
+        self.len
+    }
+
     pub fn focused_row(&self) -> usize {
         self.table.focus as usize
     }

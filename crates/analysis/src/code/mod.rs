@@ -1,0 +1,213 @@
+//! Names for a profile's addresses. They are worked out again whenever files are added.
+
+mod modules;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use report::format;
+use rustc_hash::FxHashMap;
+use symbols::Library;
+
+use crate::recording::Recording;
+use crate::store::Profile;
+pub use modules::Modules;
+
+/// An instruction of a module. Processes that map it at different addresses share it.
+pub struct Instruction {
+    /// Its runtime address in the first process that ran it.
+    pub pc: Option<u64>,
+    pub module: u32,
+    /// See [`modules::Located::offset`].
+    pub offset: u64,
+    pub function: u32,
+    /// Its address in the terms of the function's symbols.
+    pub stated: Option<u64>,
+    /// Whether another instruction has the same `pc`.
+    is_ambiguous: bool,
+}
+
+/// A function, or all of a module's code that has no name.
+pub struct Function {
+    pub name: String,
+    /// Unique in the profile: the name, with more where that is not enough. The value of the view's `function`.
+    pub key: String,
+    pub module: u32,
+    /// The symbols that name it, and its stated addresses.
+    pub symbol: Option<(Arc<symbols::Module>, std::ops::Range<u64>)>,
+}
+
+pub struct Code {
+    pub modules: Rc<Modules>,
+    /// The index in `instructions` of each site.
+    pub of_site: Vec<u32>,
+    pub instructions: Vec<Instruction>,
+    pub functions: Vec<Function>,
+}
+
+impl Code {
+    pub fn new(
+        recording: &Recording,
+        profile: &Profile,
+        modules: Rc<Modules>,
+        library: &Library,
+    ) -> Self {
+        let (mut instructions, mut functions) = (Vec::<Instruction>::new(), Vec::<Function>::new());
+        let (mut instruction_ids, mut function_ids, mut first_at_pc) = (
+            FxHashMap::default(),
+            FxHashMap::default(),
+            FxHashMap::default(),
+        );
+        let mut of_site = Vec::with_capacity(profile.sites.len());
+        for site in &profile.sites {
+            let mapping = site
+                .mapping
+                .map(|id| &recording.sideband.mappings()[id as usize]);
+            let mut place = modules.locate(mapping, site.pc.unwrap_or(u64::MAX));
+            // Generated code belongs to one process, whatever the name of its mapping.
+            let pid = mapping.and_then(|mapping| mapping.pid).or(site.pid);
+            let map = pid.and_then(|pid| library.perf_map(pid)).zip(site.pc);
+            let map = map.filter(|(map, pc)| place.stated.is_none() && map.function(*pc).is_some());
+            place.stated = place.stated.or(map);
+            let owner = map.and(pid);
+            of_site.push(
+                *instruction_ids
+                    .entry((place.module, owner, place.offset))
+                    .or_insert_with(|| {
+                        let symbol = place.stated.and_then(|(symbols, address)| {
+                            Some((symbols, symbols.function(address)?))
+                        });
+                        let function = *function_ids
+                            .entry((place.module, owner, symbol.map(|(_, symbol)| symbol.start)))
+                            .or_insert_with(|| {
+                                let module = &modules.all[place.module as usize].name;
+                                let name = match symbol {
+                                    Some((_, symbol)) => symbol.name().into_owned(),
+                                    None if module.starts_with('[') => module.clone(),
+                                    None => format!("[{module}]"),
+                                };
+                                let symbol = symbol.map(|(symbols, symbol)| {
+                                    (symbols.clone(), symbol.start..symbol.end)
+                                });
+                                functions.push(Function {
+                                    key: name.clone(),
+                                    name,
+                                    module: place.module,
+                                    symbol,
+                                });
+                                functions.len() as u32 - 1
+                            });
+                        let id = instructions.len();
+                        let first = *first_at_pc.entry(site.pc).or_insert(id);
+                        let stated = place.stated.map(|(_, address)| address);
+                        instructions.push(Instruction {
+                            pc: site.pc,
+                            module: place.module,
+                            offset: place.offset,
+                            function,
+                            stated,
+                            is_ambiguous: false,
+                        });
+                        if first != id {
+                            (
+                                instructions[first].is_ambiguous,
+                                instructions[id].is_ambiguous,
+                            ) = (true, true);
+                        }
+                        id as u32
+                    }),
+            );
+        }
+        make_keys_unique(&mut functions, &modules);
+        Self {
+            modules,
+            of_site,
+            instructions,
+            functions,
+        }
+    }
+
+    pub fn at(&self, site: usize) -> &Instruction {
+        &self.instructions[self.of_site[site] as usize]
+    }
+
+    pub fn function(&self, instruction: &Instruction) -> &Function {
+        &self.functions[instruction.function as usize]
+    }
+
+    pub fn module_name(&self, module: u32) -> &str {
+        &self.modules.all[module as usize].name
+    }
+
+    pub fn has_names(&self) -> bool {
+        self.functions
+            .iter()
+            .any(|function| function.symbol.is_some())
+    }
+
+    /// `saxpy+0x1c`, or without symbols `kernels+0x81c`.
+    pub fn location(&self, instruction: &Instruction) -> String {
+        let function = self.function(instruction);
+        match (&function.symbol, instruction.stated) {
+            (Some((_, range)), Some(stated)) => {
+                format!("{}+{:#x}", function.name, stated - range.start)
+            }
+            _ if instruction.pc.is_none_or(|pc| pc == instruction.offset) => {
+                self.module_name(instruction.module).to_owned()
+            }
+            _ => format!(
+                "{}+{:#x}",
+                self.module_name(instruction.module),
+                instruction.offset
+            ),
+        }
+    }
+
+    /// The value of the view's `pc` that picks this instruction alone.
+    pub fn instruction_key(&self, id: usize) -> String {
+        let instruction = &self.instructions[id];
+        let address = instruction.pc.map_or("none".to_owned(), format::address);
+        match instruction.is_ambiguous {
+            true => format!("{address} in {}", self.location(instruction)),
+            false => address,
+        }
+    }
+}
+
+/// Tells namesakes apart by their parameters, then their module, then their number.
+fn make_keys_unique(functions: &mut [Function], modules: &Modules) {
+    let signature = |_: usize, function: &Function| {
+        let symbol = function
+            .symbol
+            .as_ref()
+            .and_then(|(symbols, range)| symbols.function(range.start));
+        symbol.map_or_else(
+            || function.key.clone(),
+            |symbol| symbol.signature().into_owned(),
+        )
+    };
+    let with_module = |_: usize, function: &Function| {
+        format!(
+            "{} in {}",
+            function.key, modules.all[function.module as usize].name
+        )
+    };
+    let with_number = |id: usize, function: &Function| format!("{} #{id}", function.key);
+    let steps = [
+        &signature as &dyn Fn(usize, &Function) -> String,
+        &with_module,
+        &with_number,
+    ];
+    for longer_key in steps {
+        let mut uses = FxHashMap::<&str, u32>::default();
+        functions
+            .iter()
+            .for_each(|function| *uses.entry(&function.key).or_default() += 1);
+        let clashing: Vec<usize> = (0..functions.len())
+            .filter(|&id| uses[&*functions[id].key] > 1)
+            .collect();
+        for id in clashing {
+            functions[id].key = longer_key(id, &functions[id]);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The objects that a capture mapped, each with the files that describe it.
+
+use std::sync::Arc;
+
+use perfdata::{BuildId, Mapping};
+use symbols::{Arch, Found, Library, Wanted, file_name};
+
+use crate::recording::Recording;
+use crate::side::Side;
+use crate::store::Dictionary;
+
+pub struct Module {
+    /// The file's name without folders, with a number if another module has the same.
+    pub name: String,
+    pub path: String,
+    pub build_id: Option<BuildId>,
+    pub found: Found,
+}
+
+/// Where an address lies.
+#[derive(Clone, Copy)]
+pub struct Located<'a> {
+    /// The index in [`Modules::all`].
+    pub module: u32,
+    /// The position in the module's file, which is the same in every process. Without a file, the runtime address.
+    pub offset: u64,
+    /// The symbols that cover it, and its address in their terms.
+    pub stated: Option<(&'a Arc<symbols::Module>, u64)>,
+}
+
+/// Module 0 stands for addresses that nothing maps.
+pub struct Modules {
+    pub all: Vec<Module>,
+    /// For each of the sideband's mappings, its module and load bias.
+    of_mapping: Vec<(u32, Option<u64>)>,
+    /// The modules of a capture without mappings, with their load bias.
+    placed: Vec<(u32, u64)>,
+}
+
+fn is_file(mapping: &Mapping) -> bool {
+    mapping.pid.is_some() && mapping.path.starts_with('/') && !mapping.path.starts_with("//anon")
+        || &*mapping.path == "[vdso]"
+}
+
+impl Modules {
+    /// `spare` is searched for what the side's own files lack.
+    pub fn new(side: &Side, recording: &Recording, spare: Option<&Library>) -> Self {
+        let arch = recording
+            .header
+            .features
+            .arch
+            .as_deref()
+            .and_then(Arch::from_uname);
+        let mut objects = Dictionary::default();
+        objects.id(("[unknown]", None));
+        let ids: Vec<u32> = recording
+            .sideband
+            .mappings()
+            .iter()
+            .map(|mapping| objects.id((mapping.file(), mapping.build_id)))
+            .collect();
+        let module = |&(path, build_id): &(&str, Option<BuildId>)| {
+            let wanted = Wanted {
+                path,
+                build_id: build_id.as_ref().map(BuildId::as_bytes),
+                arch,
+            };
+            let mut found = side.library.find(wanted);
+            if found.module.is_none() {
+                found = spare
+                    .map(|spare| spare.find(wanted))
+                    .filter(|found| found.module.is_some())
+                    .unwrap_or(found);
+            }
+            let name = if path.starts_with("//anon") {
+                "[anon]"
+            } else {
+                file_name(path)
+            };
+            Module {
+                name: name.to_owned(),
+                path: path.to_owned(),
+                build_id,
+                found,
+            }
+        };
+        let mut all: Vec<Module> = objects.values.iter().map(module).collect();
+        let place = |(mapping, id): (&Mapping, u32)| {
+            let symbols = all[id as usize].found.module.as_ref();
+            (
+                id,
+                symbols.and_then(|symbols| {
+                    symbols.bias(
+                        &mapping.path,
+                        mapping.start,
+                        mapping.end - mapping.start,
+                        mapping.pgoff,
+                    )
+                }),
+            )
+        };
+        let of_mapping: Vec<_> = recording
+            .sideband
+            .mappings()
+            .iter()
+            .zip(ids)
+            .map(place)
+            .collect();
+        let mut placed = Vec::new();
+        for (path, file) in side.library.elves().filter(|(_, file)| file.has_code()) {
+            if let Some(bias) = side
+                .biases
+                .get(path)
+                .copied()
+                .or(of_mapping.is_empty().then_some(0))
+            {
+                placed.push((all.len() as u32, bias));
+                let found = Found {
+                    module: Some(side.library.module_of(path, file)),
+                    files: vec![path.to_owned()],
+                    ..Found::default()
+                };
+                let build_id = file.build_id().and_then(BuildId::new);
+                all.push(Module {
+                    name: file_name(path).to_owned(),
+                    path: path.to_owned(),
+                    build_id,
+                    found,
+                });
+            }
+        }
+        let mut uses = rustc_hash::FxHashMap::<String, u32>::default();
+        for module in &mut all {
+            let uses = uses
+                .entry(module.name.clone())
+                .and_modify(|uses| *uses += 1)
+                .or_insert(1);
+            if *uses > 1 {
+                module.name = format!("{} #{uses}", module.name);
+            }
+        }
+        Self {
+            all,
+            of_mapping,
+            placed,
+        }
+    }
+
+    pub fn locate(&self, mapping: Option<&Mapping>, address: u64) -> Located<'_> {
+        let symbols = |module: u32| self.all[module as usize].found.module.as_ref();
+        let Some(mapping) = mapping else {
+            let covers = |&(module, bias): &(u32, u64)| {
+                let stated = symbols(module).zip(Some(address.wrapping_sub(bias)));
+                let holds = |(symbols, at): &(&Arc<symbols::Module>, u64)| {
+                    symbols.code(*at).is_some() || symbols.variable(*at).is_some()
+                };
+                Some(Located {
+                    module,
+                    offset: address,
+                    stated: Some(stated.filter(holds)?),
+                })
+            };
+            return self.placed.iter().find_map(covers).unwrap_or(Located {
+                module: 0,
+                offset: address,
+                stated: None,
+            });
+        };
+        let (module, bias) = self.of_mapping[mapping.id as usize];
+        Located {
+            module,
+            offset: if is_file(mapping) {
+                address
+                    .wrapping_sub(mapping.start)
+                    .wrapping_add(mapping.pgoff)
+            } else {
+                address
+            },
+            stated: symbols(module).zip(bias.map(|bias| address.wrapping_sub(bias))),
+        }
+    }
+}

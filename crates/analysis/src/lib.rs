@@ -1,0 +1,18 @@
+//! Loads files into columns and answers queries.
+//!
+//! `load` turns pushed bytes into a `Recording`, whose records are in `store`. `code` names their addresses.
+//! `query` filters and folds them, and `views` turns the folds into panels, tracks and JSON. [`Session`] holds it all.
+
+mod code;
+mod load;
+mod machine;
+mod query;
+mod recording;
+mod session;
+mod side;
+mod store;
+mod views;
+
+pub use load::RAW_FORMATS;
+pub use query::Pending;
+pub use session::Session;

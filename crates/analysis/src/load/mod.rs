@@ -1,0 +1,171 @@
+//! Reads the files of one drop. Bytes are pushed, and each file is recognised by its content.
+
+mod incoming;
+mod perf;
+mod raw_spe;
+mod recognise;
+mod spe;
+mod untar;
+
+use report::{Diagnostic, format};
+
+use crate::recording::Recording;
+pub use incoming::Incoming;
+pub use recognise::{RAW_FORMATS, Whole};
+
+/// Reads one kind of capture. An error is the reason why nothing can be read.
+pub trait Loader {
+    fn push(&mut self, bytes: &[u8]) -> Result<(), String>;
+
+    fn end_file(&mut self) -> Result<(), String>;
+
+    /// Whether the `data.N` files of a directory belong to it.
+    fn takes_more_files(&self) -> bool {
+        false
+    }
+
+    /// Once it holds this much, it only counts what else comes.
+    fn limit_memory(&mut self, bytes: usize);
+
+    fn finish(self: Box<Self>, recording: &mut Recording);
+}
+
+fn out_of_memory(left_out: u64) -> Option<Diagnostic> {
+    (left_out > 0).then(|| {
+        Diagnostic::data_loss(format!(
+            "Memory ran short, so the last {} of the file are left out. Use auxscope report, which has no such limit, or record less.",
+            format::counted(left_out, "record"),
+        ))
+    })
+}
+
+struct Capture {
+    path: String,
+    loader: Box<dyn Loader>,
+    size: u64,
+    files: usize,
+}
+
+/// What the files of a drop have given so far.
+#[derive(Default)]
+pub struct Batch {
+    pub forced_format: Option<String>,
+    pub memory_limit: usize,
+    /// Bytes as they were dropped, and as gzip gave them.
+    pub received: u64,
+    inflated: u64,
+    capture: Option<Capture>,
+    early_parts: Vec<(String, Vec<u8>)>,
+    pub wholes: Vec<(Whole, String, Vec<u8>)>,
+    pub refusals: Vec<String>,
+    /// Files of no known kind, of which a folder has many.
+    pub unknown: Vec<String>,
+    /// Containers that broke off.
+    pub faults: Vec<String>,
+}
+
+impl Batch {
+    pub fn refuse(&mut self, path: &str, why: &str) {
+        self.refusals.push(format!("{path}: {why}."));
+    }
+
+    fn unknown(&mut self, path: &str, why: &str) {
+        self.unknown.push(format!("{path}: {why}."));
+    }
+
+    fn broken(&mut self, path: &str, fault: &str) {
+        self.faults.push(format!(
+            "{}: {fault}, so whatever followed is missing. Copy the file again.",
+            symbols::file_name(path)
+        ));
+    }
+
+    /// How many bytes of a capture have been read.
+    pub fn capture_size(&self) -> u64 {
+        self.capture.as_ref().map_or(0, |capture| capture.size)
+    }
+
+    /// Whether this becomes the drop's capture. The first one does, except that perf's backup yields to its successor.
+    fn begin_capture(&mut self, path: &str, loader: Box<dyn Loader>) -> bool {
+        let mut passed_over = Some(Capture {
+            path: path.to_owned(),
+            loader,
+            size: 0,
+            files: 0,
+        });
+        let begins = self
+            .capture
+            .as_ref()
+            .is_none_or(|capture| capture.path.ends_with(".old"));
+        if begins {
+            std::mem::swap(&mut self.capture, &mut passed_over);
+        }
+        if let Some(other) = passed_over {
+            self.refuse(
+                &other.path,
+                "only one capture opens at a time; use Compare for a second",
+            );
+        }
+        begins
+    }
+
+    fn takes_parts(&self) -> bool {
+        self.capture
+            .as_ref()
+            .is_some_and(|capture| capture.loader.takes_more_files())
+    }
+
+    /// Runs a step of the capture's loader, and gives the capture up if it fails.
+    fn step(&mut self, step: impl FnOnce(&mut Capture) -> Result<(), String>) -> bool {
+        if let Some(Err(why)) = self.capture.as_mut().map(step)
+            && let Some(capture) = self.capture.take()
+        {
+            self.refuse(&capture.path, &why);
+        }
+        self.capture.is_some()
+    }
+
+    fn push_capture(&mut self, bytes: &[u8]) -> bool {
+        let limit = self.memory_limit;
+        self.step(|capture| {
+            capture.size += bytes.len() as u64;
+            capture.loader.limit_memory(limit);
+            capture.loader.push(bytes)
+        })
+    }
+
+    fn end_capture_file(&mut self) {
+        self.step(|capture| {
+            capture.files += 1;
+            capture.loader.end_file()
+        });
+    }
+
+    /// Finishes the drop's capture.
+    pub fn take_recording(&mut self) -> Option<Recording> {
+        for (path, bytes) in std::mem::take(&mut self.early_parts) {
+            if self.takes_parts() {
+                self.push_capture(&bytes);
+                self.end_capture_file();
+            } else {
+                self.refuse(&path, "this looks like one part of a perf record --threads capture; open its whole folder");
+            }
+        }
+        let capture = self.capture.take()?;
+        let mut recording = Recording {
+            name: symbols::file_name(&capture.path).to_owned(),
+            size: capture.size,
+            ..Recording::default()
+        };
+        if capture.files == 1 && capture.loader.takes_more_files() {
+            recording.diagnostics.push(Diagnostic::data_loss(
+                "This is only the header of a perf record --threads capture. Its samples are in the data.N files beside it; open the whole folder.",
+            ));
+        }
+        capture.loader.finish(&mut recording);
+        recording
+            .diagnostics
+            .extend(self.faults.drain(..).map(Diagnostic::data_loss));
+        Some(recording)
+    }
+}

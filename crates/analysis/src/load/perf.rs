@@ -1,0 +1,260 @@
+//! A perf.data file: each record goes to the part that keeps it.
+
+use std::collections::BTreeMap;
+
+use perfdata::{
+    Aux, AuxtraceInfo, Header, LossKind, Reader, Record, Sample, Sideband, SidebandBuilder,
+};
+use report::{Diagnostic, format};
+use rustc_hash::FxHashMap;
+
+use super::spe::SpeStreams;
+use super::{Loader, out_of_memory};
+use crate::recording::Recording;
+use crate::store::{Builder, Clock, Profile};
+
+/// More damaged places than this are only counted.
+const LISTED_DAMAGE: usize = 10;
+
+#[derive(Default)]
+pub struct PerfLoader {
+    reader: Reader,
+    parts: Parts,
+    /// Whether the reader has bytes of a file that it has not finished.
+    mid_file: bool,
+}
+
+#[derive(Default)]
+struct Parts {
+    sideband: SidebandBuilder,
+    spe: SpeStreams,
+    /// Ordinary samples by event.
+    samples: BTreeMap<usize, Builder>,
+    /// The event and last reading of each counter that is read with samples, by its id.
+    readings: FxHashMap<u64, (Option<usize>, u64)>,
+    /// Whether the kernel has called the AUX buffer a ring.
+    overwritten: bool,
+    undecoded_bytes: u64,
+    damage: Vec<Diagnostic>,
+    unlisted_damage: u64,
+    full: bool,
+}
+
+fn aux_kind(header: &Header) -> Option<u32> {
+    header.auxtrace_info.as_ref().map(|info| info.kind)
+}
+
+impl perfdata::Sink for Parts {
+    fn record(&mut self, header: &Header, record: Record<'_>) {
+        if !self.full {
+            self.sideband.add(&record);
+        }
+        let is_spe = aux_kind(header) == Some(AuxtraceInfo::ARM_SPE);
+        match record {
+            Record::Sample(sample) => self.sample(header, &sample),
+            Record::Aux(aux) => self.overwritten |= aux.flags & Aux::OVERWRITE != 0,
+            Record::Auxtrace(stretch) if is_spe => self.spe.begin(&stretch, self.overwritten),
+            Record::AuxtraceData(_, bytes) if is_spe => self.spe.push(bytes),
+            Record::AuxtraceData(_, bytes) => self.undecoded_bytes += bytes.len() as u64,
+            Record::Damage(damage) if self.damage.len() < LISTED_DAMAGE => {
+                self.damage.push(Diagnostic::data_loss(damage.to_string()))
+            }
+            Record::Damage(_) => self.unlisted_damage += 1,
+            _ => {}
+        }
+    }
+}
+
+impl Parts {
+    fn builder(&mut self, event: usize) -> &mut Builder {
+        let builder = self.samples.entry(event).or_default();
+        builder.full |= self.full;
+        builder
+    }
+
+    /// A group that is sampled by its leader (`:S`) gives each member a sample, worth what it counted since the last.
+    fn sample(&mut self, header: &Header, sample: &Sample) {
+        self.builder(sample.id.event)
+            .push_sample(sample, sample.period);
+        for counter in sample.counters.iter() {
+            let Some(id) = counter.id else { continue };
+            let owner = || {
+                (
+                    header
+                        .events
+                        .iter()
+                        .position(|event| event.ids.contains(&id)),
+                    0,
+                )
+            };
+            let (event, last) = self.readings.entry(id).or_insert_with(owner);
+            let gain = counter
+                .value
+                .saturating_sub(std::mem::replace(last, counter.value));
+            if let Some(event) = event.filter(|&event| event != sample.id.event && gain > 0) {
+                self.builder(event).push_sample(sample, gain);
+            }
+        }
+    }
+}
+
+impl Loader for PerfLoader {
+    fn push(&mut self, bytes: &[u8]) -> Result<(), String> {
+        self.mid_file = true;
+        self.reader
+            .push(bytes, &mut self.parts)
+            .map_err(|error| error.to_string())
+    }
+
+    fn end_file(&mut self) -> Result<(), String> {
+        self.mid_file = false;
+        self.reader
+            .finish(&mut self.parts)
+            .map_err(|error| error.to_string())
+    }
+
+    fn takes_more_files(&self) -> bool {
+        !self.mid_file && self.reader.header().features.directory
+    }
+
+    fn limit_memory(&mut self, bytes: usize) {
+        let parts = &mut self.parts;
+        let used: usize = parts
+            .samples
+            .values()
+            .chain([&parts.spe.builder])
+            .map(Builder::heap_size)
+            .sum();
+        parts.full |= used > bytes;
+        parts.spe.builder.full |= parts.full;
+    }
+
+    fn finish(self: Box<Self>, recording: &mut Recording) {
+        let (header, mut parts) = (self.reader.into_header(), self.parts);
+        recording.format = "perf.data";
+        recording.diagnostics.append(&mut parts.damage);
+        if let count @ 1.. = parts.unlisted_damage {
+            recording.diagnostics.push(Diagnostic::data_loss(format!(
+                "The file is damaged in {} more.",
+                format::counted(count, "place")
+            )));
+        }
+        parts.spe.finish(recording);
+        let sideband = parts.sideband.finish(&header);
+        let mut left_out = 0;
+        if let Some(info) = header
+            .auxtrace_info
+            .as_ref()
+            .filter(|info| info.kind == AuxtraceInfo::ARM_SPE)
+        {
+            recording.spe_metadata = spe::Metadata::parse(&info.words);
+            let pmu_type = recording
+                .spe_metadata
+                .as_ref()
+                .map(|metadata| metadata.pmu_type);
+            let by_type = header
+                .events
+                .iter()
+                .position(|event| Some(event.attr.kind) == pmu_type);
+            let event = by_type.or_else(|| {
+                header
+                    .events
+                    .iter()
+                    .position(|event| event.name.starts_with("arm_spe"))
+            });
+            let clock = header
+                .time_conv
+                .filter(|conv| conv.mult != 0)
+                .map_or(Clock::Ticks, Clock::Converted);
+            recording.profiles.push(parts.spe.builder.finish(
+                "Arm SPE".to_owned(),
+                event,
+                true,
+                clock,
+                &sideband,
+            ));
+            left_out += parts.spe.builder.left_out;
+        }
+        for (index, mut builder) in parts.samples {
+            let mut name = header
+                .events
+                .get(index)
+                .map_or("unknown event", |event| &event.name)
+                .to_owned();
+            if recording
+                .profiles
+                .iter()
+                .any(|profile| profile.name == name)
+            {
+                name = format!("{name} #{}", index + 1);
+            }
+            recording.profiles.push(builder.finish(
+                name,
+                Some(index),
+                false,
+                Clock::Nanoseconds,
+                &sideband,
+            ));
+            left_out += builder.left_out;
+        }
+        recording.profiles.retain(|profile| profile.records > 0);
+        Profile::align(&mut recording.profiles);
+        recording.diagnostics.extend(out_of_memory(left_out));
+        recording.diagnostics.extend(losses(&sideband));
+        if parts.undecoded_bytes > 0 {
+            let name = header
+                .auxtrace_info
+                .as_ref()
+                .and_then(AuxtraceInfo::name)
+                .unwrap_or("unidentified");
+            recording.diagnostics.push(Diagnostic::warning(format!(
+                "The file holds {} of {name} trace, which auxscope does not decode. Read that part with the tool that recorded it.",
+                format::bytes(parts.undecoded_bytes),
+            )));
+        }
+        (recording.header, recording.sideband) = (header, sideband);
+    }
+}
+
+/// What the kernel says that the recording missed.
+fn losses(sideband: &Sideband) -> Vec<Diagnostic> {
+    let (mut records, mut samples, mut truncated, mut partial, mut collided) =
+        (0_u64, 0_u64, 0, 0, 0);
+    for loss in sideband.losses() {
+        match loss.kind {
+            LossKind::Records(count) => records = records.saturating_add(count),
+            LossKind::Samples(count) => samples = samples.saturating_add(count),
+            LossKind::AuxTruncated => truncated += 1,
+            LossKind::AuxPartial => partial += 1,
+            LossKind::AuxCollision => collided += 1,
+        }
+    }
+    let of_stretches = |count: u64| {
+        format!(
+            "{} of {} stretches of trace",
+            format::count(count),
+            format::count(sideband.aux().len() as u64)
+        )
+    };
+    let found = [
+        (records > 0).then(|| Diagnostic::data_loss(format!(
+            "The kernel dropped {} because the recorder fell behind. Record with a larger buffer (-m PAGES) or a longer period.",
+            format::counted(records, "record"),
+        ))),
+        // perf repeats the dropped records as each event's lost samples.
+        (samples > records).then(|| Diagnostic::data_loss(format!(
+            "The kernel dropped {}. Record with a larger buffer (-m PAGES) or a longer period.",
+            format::counted(samples, "sample"),
+        ))),
+        (truncated > 0).then(|| Diagnostic::data_loss(format!(
+            "Data was lost after {}, where the AUX buffer was full. Record with a larger one (-m ,PAGES) or at a lower rate.",
+            of_stretches(truncated),
+        ))),
+        (partial > 0).then(|| Diagnostic::data_loss(format!("The hardware left {} incomplete. Record with a larger AUX buffer (-m ,PAGES).", of_stretches(partial)))),
+        (collided > 0).then(|| Diagnostic::warning(format!(
+            "In {}, samples were skipped while another was in flight. That hides what follows slow operations; record with a longer period (-c).",
+            of_stretches(collided),
+        ))),
+    ];
+    found.into_iter().flatten().collect()
+}

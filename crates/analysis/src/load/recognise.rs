@@ -1,0 +1,78 @@
+//! What a file is, from its first bytes.
+
+use super::Loader;
+use super::perf::PerfLoader;
+use super::raw_spe::RawSpeLoader;
+
+/// How much of a file is seen before deciding.
+pub const HEAD: usize = 64 << 10;
+
+const ACCEPTED: &str = "auxscope opens perf.data, raw SPE and PT streams and counter dumps, with their binaries and sources, also inside gzip or tar";
+
+/// The names that `--format` takes.
+pub const RAW_FORMATS: [&str; 1] = ["spe-raw"];
+
+/// A file that is read whole, when the drop ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Whole {
+    /// A binary, symbol list or source file.
+    Symbols,
+}
+
+pub enum Content {
+    Gzip,
+    Tar,
+    Capture(Box<dyn Loader>),
+    Whole(Whole),
+    /// With what it looks like.
+    Unknown(String),
+}
+
+/// `forced` is one of [`RAW_FORMATS`], for a file that has no signature.
+pub fn recognise(path: &str, head: &[u8], forced: Option<&str>) -> Content {
+    match head {
+        [] => Content::Unknown(format!("the file is empty. {ACCEPTED}")),
+        _ if infer::archive::is_gz(head) => Content::Gzip,
+        _ if perfdata::sniff(head) => Content::Capture(Box::<PerfLoader>::default()),
+        _ if infer::archive::is_tar(head) => Content::Tar,
+        _ if symbols::recognise(path, head).is_some() => Content::Whole(Whole::Symbols),
+        _ if forced == Some("spe-raw") => Content::Capture(Box::<RawSpeLoader>::default()),
+        _ if spe::sniff(head) => Content::Capture(Box::<RawSpeLoader>::default()),
+        _ => Content::Unknown(format!("{}. {ACCEPTED}", describe(head))),
+    }
+}
+
+fn describe(head: &[u8]) -> String {
+    let is_text =
+        |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace() || *byte == 0x1b;
+    if head.starts_with(b"version https://git-lfs") {
+        return "this is a Git LFS pointer and not the file itself; run git lfs pull".to_owned();
+    }
+    // PowerShell's `>` decodes a program's output as text and writes it as UTF-16.
+    if head.starts_with(b"\xff\xfeP\0E\0R\0F\0I\0L\0E\0") {
+        return "this perf.data was saved as UTF-16 text, which destroyed it; copy it with scp or adb pull, not with >".to_owned();
+    }
+    match infer::get(head) {
+        Some(kind)
+            if ["zip", "7z", "rar", "xz", "zst", "bz2", "lz4"].contains(&kind.extension()) =>
+        {
+            format!(
+                "this looks like a .{} archive; unpack it first",
+                kind.extension()
+            )
+        }
+        Some(kind) => format!(
+            "this looks like a .{} file ({})",
+            kind.extension(),
+            kind.mime_type()
+        ),
+        None if head.iter().all(|&byte| byte == 0) => {
+            "the file begins with nothing but zeros; its recorder or copy may not have finished"
+                .to_owned()
+        }
+        None if head.iter().all(is_text) => {
+            "this looks like text, but not like a counter dump".to_owned()
+        }
+        None => "this looks like binary data of no known kind".to_owned(),
+    }
+}

@@ -1,0 +1,191 @@
+//! SPE streams, from perf.data or bare.
+
+use std::collections::BTreeMap;
+
+use perfdata::Auxtrace;
+use report::{Diagnostic, format};
+use spe::{Decoder, Incidents, Losses, Overlap};
+
+use crate::recording::Recording;
+use crate::store::{Builder, Origin};
+
+/// A snapshot is held whole to find its overlap with the one before.
+const LARGEST_SNAPSHOT: usize = 256 << 20;
+
+struct Stream {
+    origin: Origin,
+    decoder: Decoder,
+    /// Where the next stretch begins if nothing is missing.
+    next_offset: u64,
+    overlap: Overlap,
+}
+
+#[derive(Default)]
+pub struct SpeStreams {
+    streams: BTreeMap<u32, Stream>,
+    /// The buffer that bytes now belong to.
+    current: u32,
+    /// The bytes so far of the current stretch, if it is a snapshot.
+    snapshot: Option<Vec<u8>>,
+    pub builder: Builder,
+}
+
+impl SpeStreams {
+    /// A stretch of a stream begins. `overwritten` says that the kernel has called the buffer a ring.
+    pub fn begin(&mut self, stretch: &Auxtrace, overwritten: bool) {
+        self.end_snapshot();
+        self.current = stretch.index;
+        let origin = Origin {
+            cpu: stretch.cpu,
+            tid: stretch.tid,
+            ..Origin::default()
+        };
+        let stream = self.streams.entry(stretch.index).or_insert_with(|| Stream {
+            origin,
+            decoder: Decoder::new(),
+            next_offset: 0,
+            overlap: Overlap::default(),
+        });
+        stream.origin = origin;
+        self.builder.origin(origin);
+        // A stretch's size includes up to seven bytes of padding, which its successor's offset does not.
+        let continues = stream.next_offset.wrapping_sub(stretch.offset) < 8;
+        // The kernel seldom reports on a ring, so snapshots also show by going back, or by being a whole ring.
+        let is_ring = stretch.size >= 4096 && stretch.size.is_power_of_two();
+        if overwritten || !continues && (stretch.offset < stream.next_offset || is_ring) {
+            self.snapshot = Some(Vec::new());
+        } else {
+            stream
+                .decoder
+                .push(stream.overlap.held_back(), &mut |record| {
+                    self.builder.push(record)
+                });
+            stream.overlap.pass(&[]);
+            if !continues {
+                stream.decoder.interrupt();
+            }
+        }
+        stream.next_offset = stretch.offset.wrapping_add(stretch.size);
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        if let Some(snapshot) = &mut self.snapshot {
+            if snapshot.len() + bytes.len() <= LARGEST_SNAPSHOT {
+                return snapshot.extend_from_slice(bytes);
+            }
+            self.end_snapshot();
+        }
+        if let Some(stream) = self.streams.get_mut(&self.current) {
+            stream.overlap.pass(bytes);
+            stream
+                .decoder
+                .push(bytes, &mut |record| self.builder.push(record));
+        }
+    }
+
+    fn end_snapshot(&mut self) {
+        let (Some(snapshot), Some(stream)) =
+            (self.snapshot.take(), self.streams.get_mut(&self.current))
+        else {
+            return;
+        };
+        let (zeros, emit) = (stream.overlap.held_back(), &mut |record: &spe::Record| {
+            self.builder.push(record)
+        });
+        let (new, continues) = stream.overlap.admit(&snapshot);
+        if !continues {
+            stream.decoder.push(zeros, emit);
+            stream.decoder.rejoin();
+        }
+        stream.decoder.push(new, emit);
+    }
+
+    /// Ends every stream, and tells `recording` what they lost.
+    pub fn finish(&mut self, recording: &mut Recording) {
+        self.end_snapshot();
+        for stream in self.streams.values_mut() {
+            self.builder.origin(stream.origin);
+            stream
+                .decoder
+                .push(stream.overlap.held_back(), &mut |record| {
+                    self.builder.push(record)
+                });
+            stream.decoder.interrupt();
+            let gaps = stream.decoder.losses().after_timestamps.iter();
+            recording
+                .spe_gaps
+                .extend(gaps.map(|&ticks| (stream.origin.cpu, ticks)));
+        }
+        self.builder.flush();
+        recording.diagnostics.extend(self.diagnostics());
+    }
+
+    /// How often something happened in all streams, and where it first did.
+    fn incidents(&self, pick: fn(&Losses) -> Incidents) -> Option<(u64, String)> {
+        let all = self
+            .streams
+            .values()
+            .map(|stream| (stream.origin, pick(stream.decoder.losses())));
+        let (origin, first) = all.clone().find(|(_, incidents)| incidents.count > 0)?;
+        let stream = match (origin.cpu, origin.tid) {
+            (Some(cpu), _) => format!("CPU {cpu}'s stream"),
+            (None, Some(tid)) => format!("thread {tid}'s stream"),
+            (None, None) => "the stream".to_owned(),
+        };
+        Some((
+            all.map(|(_, incidents)| incidents.count).sum(),
+            format!("byte {} of {stream}", first.first_offset),
+        ))
+    }
+
+    fn diagnostics(&self) -> Vec<Diagnostic> {
+        let mut found = Vec::new();
+        if let Some((places, first)) = self.incidents(|losses| losses.damaged) {
+            let bytes = self
+                .streams
+                .values()
+                .map(|stream| stream.decoder.losses().damaged_bytes)
+                .sum();
+            found.push(Diagnostic::data_loss(format!(
+                "The SPE data is damaged in {}, first at {first}: {} formed no record and were skipped. Copy the file again, in binary mode.",
+                format::counted(places, "place"),
+                format::counted(bytes, "byte"),
+            )));
+        }
+        if let Some((count, first)) = self.incidents(|losses| losses.cut_off) {
+            found.push(Diagnostic::data_loss(format!(
+                "SPE records cut off by a gap or the end of the data, and not counted: {}, first at {first}. Check that the copy finished, or record with a larger AUX buffer (-m ,PAGES).",
+                format::count(count),
+            )));
+        }
+        if let Some((count, first)) = self.incidents(|losses| losses.unknown_packets) {
+            // A newer core would write its new packet often; damage forges one now and then.
+            let is_rare = count.saturating_mul(100) < self.builder.records();
+            let text = format!(
+                "SPE records with a packet that the Arm manual does not define: {}, first at {first}. Their other fields are counted.",
+                format::count(count)
+            );
+            found.push(match is_rare {
+                true => Diagnostic::data_loss(format!(
+                    "{text} So few suggest damage; copy the file again."
+                )),
+                false => {
+                    Diagnostic::warning(format!("{text} The core may be newer than this auxscope."))
+                }
+            });
+        }
+        if let Some((count, first)) = self.incidents(|losses| losses.other_indexes) {
+            found.push(Diagnostic::info(format!(
+                "SPE records with a vendor's address or counter that is not shown: {}, first at {first}.",
+                format::count(count),
+            )));
+        }
+        if let count @ 1.. = self.builder.repaired_timestamps {
+            found.push(Diagnostic::data_loss(format!(
+                "SPE records whose timestamp is far out of order, placed at the time of the record before: {}. The file is probably damaged; copy it again.",
+                format::count(count),
+            )));
+        }
+        found
+    }
+}

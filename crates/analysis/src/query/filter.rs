@@ -1,0 +1,270 @@
+//! The view's filters, compiled to a mask over each dictionary so that a scan only looks up.
+
+use std::ops::RangeInclusive;
+
+use report::{Axis, Chip, Span, View, format};
+use spe::{Class, Predicate, events};
+
+use crate::code::Code;
+use crate::store::{CHUNK_ROWS, Chunk, Kind, Lane, Profile};
+
+/// The view's parameters that narrow the records.
+pub const KEYS: [&str; 13] = [
+    "time", "cpu", "thread", "module", "function", "pc", "op", "with", "sve", "source", "mode",
+    "latency", "data",
+];
+
+/// A value that does not parse matches nothing, and its chip shows why the page is empty.
+#[derive(Default)]
+pub struct Filter {
+    time: Option<Span>,
+    lanes: Option<Vec<bool>>,
+    kinds: Option<Vec<bool>>,
+    sites: Option<Vec<bool>>,
+    latency: Option<RangeInclusive<u64>>,
+    data: Option<RangeInclusive<u64>>,
+}
+
+/// `LOW-HIGH` with both ends included, `LOW-`, or one value; each in decimal or with `0x`.
+fn range(text: &str) -> RangeInclusive<u64> {
+    let number = |text: &str| {
+        text.strip_prefix("0x")
+            .map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16))
+            .ok()
+    };
+    let (low, high) = text.split_once('-').unwrap_or((text, text));
+    match (
+        number(low),
+        if high.is_empty() {
+            Some(u64::MAX)
+        } else {
+            number(high)
+        },
+    ) {
+        (Some(low), Some(high)) => low..=high,
+        _ => RangeInclusive::new(1, 0),
+    }
+}
+
+/// Whether an optional number is the one that the view names; `none` names its absence.
+fn is(view: &View, key: &str, value: Option<impl Into<u64>>) -> bool {
+    view.get(key).is_none_or(|wanted| {
+        value.map_or(wanted == "none", |value| {
+            range(wanted).contains(&value.into())
+        })
+    })
+}
+
+fn keeps_kind(view: &View, kind: &Kind) -> bool {
+    let named =
+        |key: &str, name: Option<&str>| view.get(key).is_none_or(|wanted| Some(wanted) == name);
+    let has = |key: &str| {
+        events::ALL
+            .iter()
+            .any(|event| event.key == key && kind.has(1 << event.bit))
+    };
+    let sve = match view.get("sve") {
+        Some("any") => kind.predicate.is_some(),
+        Some("not-full") => matches!(kind.predicate, Some(Predicate::Partial | Predicate::Empty)),
+        _ => named("sve", kind.predicate.map(Predicate::name)),
+    };
+    sve && named("op", kind.class.map(Class::name))
+        && named("mode", Some(kind.mode.name()))
+        && view.get("with").is_none_or(has)
+        && is(view, "source", kind.source)
+        && (view.get("latency").is_none() || kind.fields.has(spe::Field::TotalLatency))
+}
+
+/// The instructions that `pc` picks: all at that runtime address, or the one that the rest of the value names.
+fn instructions_at(wanted: &str, profile: &Profile, code: &Code) -> Vec<bool> {
+    let (address, is_qualified) = wanted
+        .split_once(' ')
+        .map_or((wanted, false), |(address, _)| (address, true));
+    let (addresses, mut picked) = (range(address), vec![false; code.instructions.len()]);
+    for (site, &id) in profile.sites.iter().zip(&code.of_site) {
+        if site
+            .pc
+            .map_or(address == "none", |pc| addresses.contains(&pc))
+        {
+            picked[id as usize] |= !is_qualified || code.instruction_key(id as usize) == wanted;
+        }
+    }
+    picked
+}
+
+impl Filter {
+    pub fn new(view: &View, profile: &Profile, code: &Code) -> Self {
+        let uses = |keys: &[&str]| keys.iter().any(|key| view.get(key).is_some());
+        let keeps_lane = |lane: &Lane| {
+            is(view, "cpu", lane.cpu)
+                && is(view, "thread", profile.threads[lane.thread as usize].tid)
+        };
+        let sites = || {
+            let (module, function) = (view.get("module"), view.get("function"));
+            let keeps_function = |candidate: &crate::code::Function| {
+                function.is_none_or(|key| candidate.key == key)
+                    && module.is_none_or(|name| code.module_name(candidate.module) == name)
+            };
+            let functions: Vec<bool> = code.functions.iter().map(keeps_function).collect();
+            let at_pc = view
+                .get("pc")
+                .map(|wanted| instructions_at(wanted, profile, code));
+            let keeps = |&id: &u32| {
+                functions[code.instructions[id as usize].function as usize]
+                    && at_pc.as_ref().is_none_or(|at_pc| at_pc[id as usize])
+            };
+            code.of_site.iter().map(keeps).collect()
+        };
+        Self {
+            time: view.selection(),
+            lanes: uses(&["cpu", "thread"]).then(|| profile.lanes.iter().map(keeps_lane).collect()),
+            kinds: uses(&["op", "with", "sve", "source", "mode", "latency"]).then(|| {
+                profile
+                    .kinds
+                    .iter()
+                    .map(|kind| keeps_kind(view, kind))
+                    .collect()
+            }),
+            sites: uses(&["module", "function", "pc"]).then(sites),
+            latency: view.get("latency").map(range),
+            data: view.get("data").map(range),
+        }
+    }
+
+    /// The rows of `chunk` that pass and lie `within` a span.
+    pub fn select<'a>(
+        &self,
+        chunk: &Chunk,
+        within: Option<Span>,
+        buffer: &'a mut [u16; CHUNK_ROWS],
+    ) -> &'a [u16] {
+        let (mut span, mut selection) = (
+            chunk.span(),
+            Selection {
+                buffer,
+                len: chunk.len(),
+                is_all: true,
+            },
+        );
+        for bounds in [self.time, within].into_iter().flatten() {
+            match span.within(bounds) {
+                Some(common) => span = common,
+                None => return &[],
+            }
+        }
+        for (mask, column) in [
+            (&self.lanes, &chunk.lane),
+            (&self.kinds, &chunk.kind),
+            (&self.sites, &chunk.site),
+        ] {
+            let Some(mask) = mask else { continue };
+            let mask = &mask[column.least() as usize..=column.most() as usize];
+            match mask.len() <= 64 && mask.iter().all(|&keep| keep == mask[0]) {
+                true if mask[0] => {}
+                true => return &[],
+                false => selection.retain(|row| mask[column.offset(row) as usize]),
+            }
+        }
+        if span != chunk.span() {
+            selection.retain(|row| chunk.row(row).time().wrapping_sub(span.0) < span.len());
+        }
+        if let Some(latency) = &self.latency {
+            selection.retain(|row| latency.contains(&chunk.row(row).latency()));
+        }
+        if let Some(data) = &self.data {
+            selection.retain(|row| {
+                chunk
+                    .row(row)
+                    .data_address()
+                    .is_some_and(|address| data.contains(&address))
+            });
+        }
+        let Selection {
+            buffer,
+            len,
+            is_all,
+        } = selection;
+        if is_all {
+            &EVERY_ROW[..len]
+        } else {
+            &buffer[..len]
+        }
+    }
+}
+
+static EVERY_ROW: [u16; CHUNK_ROWS] = {
+    let (mut rows, mut row) = ([0; CHUNK_ROWS], 0);
+    while row < CHUNK_ROWS {
+        rows[row] = row as u16;
+        row += 1;
+    }
+    rows
+};
+
+struct Selection<'a> {
+    buffer: &'a mut [u16; CHUNK_ROWS],
+    len: usize,
+    /// The buffer is unused until a row has been tested.
+    is_all: bool,
+}
+
+impl Selection<'_> {
+    /// Has no branch on `keep`, which would be mispredicted at every other row.
+    #[inline]
+    fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        let (mut kept, is_all) = (0, self.is_all);
+        for at in 0..self.len.min(CHUNK_ROWS) {
+            let row = if is_all { at as u16 } else { self.buffer[at] };
+            self.buffer[kept % CHUNK_ROWS] = row;
+            kept += usize::from(keep(row.into()));
+        }
+        (self.len, self.is_all) = (kept, false);
+    }
+}
+
+/// The filters in force, in words. Only the selection applies without a profile.
+pub fn chips(view: &View, axis: Option<Axis>, profile: Option<&Profile>) -> Vec<Chip> {
+    let label = |key: &str, value: &str| {
+        if key == "time" {
+            return Some(format::span(view.selection()?, axis?.unit));
+        }
+        let threads = &profile?.threads;
+        Some(match (key, value) {
+            ("cpu", "none") => "unknown CPU".to_owned(),
+            ("cpu", _) => format!("CPU {value}"),
+            ("thread", _) => match threads
+                .iter()
+                .find(|thread| thread.tid.map_or("none".to_owned(), |tid| tid.to_string()) == value)
+            {
+                Some(thread) => thread.label(),
+                None => format!("thread {value}"),
+            },
+            ("op", "branch") => "branches".to_owned(),
+            ("op", "other") => "other operations".to_owned(),
+            ("op", _) => format!("{value}s"),
+            ("with", _) => events::ALL
+                .iter()
+                .find(|event| event.key == value)
+                .map_or(value, |event| event.name)
+                .to_owned(),
+            ("sve", "any") => "SVE".to_owned(),
+            ("sve", _) => format!("SVE {}", value.replace('-', " ")),
+            ("mode", _) => format!("{value} mode"),
+            ("latency", _) if value.ends_with('-') => {
+                format!("{} cycles or more", value.trim_end_matches('-'))
+            }
+            ("latency", _) => format!("{} cycles", value.replace('-', "–")),
+            ("source", _) => format!("data source {value}"),
+            ("data", _) => format!("data {}", value.replace('-', "–")),
+            _ => value.to_owned(),
+        })
+    };
+    KEYS.into_iter()
+        .filter_map(|key| {
+            Some(Chip {
+                key: key.to_owned(),
+                label: label(key, view.get(key)?)?,
+            })
+        })
+        .collect()
+}

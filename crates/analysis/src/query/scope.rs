@@ -1,0 +1,147 @@
+//! A profile under a filter, and the passes over it.
+
+use std::rc::Rc;
+
+use report::{Link, Span, View};
+
+use super::filter::{Filter, KEYS};
+use super::{Cx, Work};
+use crate::code::Code;
+use crate::recording::Recording;
+use crate::side::Side;
+use crate::store::{CHUNK_ROWS, Chunk, Profile, Row};
+
+/// So many chunks are folded between two chances to yield.
+const SLICE: usize = 64;
+
+#[derive(Clone)]
+pub struct Scope<'a> {
+    pub cx: &'a Cx<'a>,
+    pub side: &'a Side,
+    pub recording: &'a Recording,
+    pub profile: &'a Profile,
+    pub code: Rc<Code>,
+    /// The view's filters alone.
+    pub filters: View,
+    /// Names the profile in the memo.
+    key: String,
+}
+
+/// The records of one chunk that pass.
+#[derive(Clone, Copy)]
+pub struct Rows<'a, 'b> {
+    pub chunk: &'a Chunk,
+    pub indexes: &'b [u16],
+}
+
+impl<'a> Rows<'a, '_> {
+    #[inline(always)]
+    pub fn iter(self) -> impl Iterator<Item = Row<'a>> {
+        self.indexes
+            .iter()
+            .map(|&index| self.chunk.row(index.into()))
+    }
+}
+
+impl<'a> Scope<'a> {
+    /// `recording` is the side's, and `profile` one of its own.
+    pub fn new(
+        cx: &'a Cx<'a>,
+        side: &'a Side,
+        recording: &'a Recording,
+        profile: &'a Profile,
+        view: &View,
+    ) -> Self {
+        let key = format!("{} {}", std::ptr::eq(side, cx.main), profile.name);
+        let modules = cx.modules(side).expect("the side has a recording");
+        let code = cx.cached(&format!("code {key}"), || {
+            Code::new(recording, profile, modules, &side.library)
+        });
+        Self {
+            cx,
+            side,
+            recording,
+            profile,
+            code,
+            filters: view.only(|key| KEYS.contains(&key)),
+            key,
+        }
+    }
+
+    /// The same profile with some filters set or removed.
+    pub fn with(&self, link: &Link) -> Self {
+        Self {
+            filters: self.filters.follow(link),
+            ..self.clone()
+        }
+    }
+
+    pub fn unfiltered(&self) -> Self {
+        Self {
+            filters: View::default(),
+            ..self.clone()
+        }
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.filters != View::default()
+    }
+
+    /// Makes a value once for this profile, whatever the filters.
+    pub fn cached<T: 'static>(&self, name: &str, make: impl FnOnce() -> T) -> Rc<T> {
+        self.cx.cached(&format!("{name} {}", self.key), make)
+    }
+
+    /// A key for [`Cx::cached`] that also holds the profile and the filters.
+    pub fn key(&self, name: &str) -> String {
+        format!("{name} {} {}", self.key, self.filters.to_fragment())
+    }
+
+    fn filter(&self) -> Rc<Filter> {
+        self.cx.cached(&self.key("filter"), || {
+            Filter::new(&self.filters, self.profile, &self.code)
+        })
+    }
+
+    /// Folds the records that pass, in the file's order, once for each name and filter.
+    /// `name` must hold every other parameter that the result depends on.
+    pub fn fold<T: 'static>(
+        &self,
+        name: &str,
+        start: impl FnOnce() -> T,
+        mut step: impl FnMut(&mut T, Rows),
+    ) -> Work<Rc<T>> {
+        let (mut filter, chunks) = (None, &self.profile.chunks);
+        let slice = |state: &mut T, number: usize| {
+            let filter = filter.get_or_insert_with(|| self.filter());
+            scan(
+                filter,
+                chunks.chunks(SLICE).nth(number).unwrap_or_default(),
+                None,
+                &mut |rows| step(state, rows),
+            );
+            (number + 1) * SLICE >= chunks.len()
+        };
+        self.cx.resumed(&self.key(name), start, slice)
+    }
+
+    /// Visits the records that pass and lie in a span, without yielding or keeping anything: for a short span.
+    pub fn scan(&self, span: Span, mut visit: impl FnMut(Rows<'a, '_>)) {
+        scan(&self.filter(), &self.profile.chunks, Some(span), &mut visit);
+    }
+}
+
+fn scan<'a>(
+    filter: &Filter,
+    chunks: &'a [Chunk],
+    within: Option<Span>,
+    visit: &mut dyn FnMut(Rows<'a, '_>),
+) {
+    let mut buffer = [0; CHUNK_ROWS];
+    for chunk in chunks {
+        let indexes = filter.select(chunk, within, &mut buffer);
+        if !indexes.is_empty() {
+            visit(Rows { chunk, indexes });
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! A few thousand records as columns, in the order of the file.
+
+use report::Span;
+use spe::{Field, InstructionAddress};
+
+use super::packed::{Packed, Sparse};
+
+/// Small enough that a chunk's records stay in the cache while they are packed.
+pub const CHUNK_ROWS: usize = 4096;
+
+/// From a time column's offsets to the axis: `start + (offset * mult + fraction >> shift)`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Scale {
+    pub start: u64,
+    pub mult: u64,
+    pub fraction: u64,
+    pub shift: u32,
+}
+
+impl Scale {
+    pub fn from(start: u64) -> Self {
+        Self {
+            start,
+            mult: 1,
+            fraction: 0,
+            shift: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn apply(self, offset: u64) -> u64 {
+        self.start + ((offset * self.mult + self.fraction) >> self.shift)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    pub(super) len: usize,
+    /// Timestamps as the hardware wrote them, unless `others` has those. A record without one has its neighbour's.
+    pub(super) time: Packed,
+    pub(super) scale: Scale,
+    pub(crate) site: Packed,
+    pub(crate) kind: Packed,
+    pub(crate) lane: Packed,
+    /// 0 where the kind has none.
+    pub(super) latency: Packed,
+    pub(super) weight: Packed,
+    pub(super) stack: Packed,
+    /// The fields that few queries read.
+    pub(super) others: Vec<(Field, Sparse)>,
+}
+
+impl Chunk {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The part of the axis that holds all of its records.
+    pub fn span(&self) -> Span {
+        let last = self.scale.apply(self.time.most() - self.time.least());
+        Span(self.scale.start, last.saturating_add(1))
+    }
+
+    /// The lane of all of its records, if they share one.
+    pub fn only_lane(&self) -> Option<usize> {
+        (self.lane.least() == self.lane.most()).then_some(self.lane.least() as usize)
+    }
+
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> Row<'_> {
+        Row { chunk: self, index }
+    }
+
+    pub(super) fn heap_size(&self) -> usize {
+        let columns = [
+            &self.time,
+            &self.site,
+            &self.kind,
+            &self.lane,
+            &self.latency,
+            &self.weight,
+            &self.stack,
+        ];
+        let others = self
+            .others
+            .iter()
+            .map(|other| size_of_val(other) + other.1.heap_size());
+        size_of::<Self>()
+            + columns
+                .into_iter()
+                .map(Packed::heap_size)
+                .chain(others)
+                .sum::<usize>()
+    }
+}
+
+/// One record. Its numbers index the tables of its [`Profile`](super::Profile).
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    chunk: &'a Chunk,
+    index: usize,
+}
+
+impl Row<'_> {
+    /// The position on the axis.
+    #[inline(always)]
+    pub fn time(self) -> u64 {
+        self.chunk.scale.apply(self.chunk.time.offset(self.index))
+    }
+
+    #[inline(always)]
+    pub fn site(self) -> usize {
+        self.chunk.site.get(self.index) as usize
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> usize {
+        self.chunk.kind.get(self.index) as usize
+    }
+
+    #[inline(always)]
+    pub fn lane(self) -> usize {
+        self.chunk.lane.get(self.index) as usize
+    }
+
+    /// The total latency in cycles, or 0 where the kind has none.
+    #[inline(always)]
+    pub fn latency(self) -> u64 {
+        self.chunk.latency.get(self.index)
+    }
+
+    /// An ordinary sample's period; 1 for SPE.
+    #[inline(always)]
+    pub fn weight(self) -> u64 {
+        self.chunk.weight.get(self.index)
+    }
+
+    /// The innermost frame of the call chain.
+    #[inline]
+    pub fn stack(self) -> Option<usize> {
+        (self.chunk.stack.get(self.index) as usize).checked_sub(1)
+    }
+
+    /// The payload of an address, counter or context packet, other than the PC and the total latency.
+    #[inline]
+    pub fn payload(self, field: Field) -> Option<u64> {
+        let (_, column) = self.chunk.others.iter().find(|other| other.0 == field)?;
+        column.get(self.index)
+    }
+
+    #[inline]
+    pub fn data_address(self) -> Option<u64> {
+        self.payload(Field::DataVirtual).map(spe::data_address)
+    }
+
+    pub fn branch_target(self) -> Option<u64> {
+        Some(InstructionAddress(self.payload(Field::BranchTarget)?).address())
+    }
+
+    /// The timestamp as written. It means nothing where the kind has none.
+    pub fn ticks(self) -> u64 {
+        self.payload(Field::Timestamp)
+            .unwrap_or_else(|| self.chunk.time.get(self.index))
+    }
+}

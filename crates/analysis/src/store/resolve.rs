@@ -1,0 +1,421 @@
+//! Gives stored records their time, thread and mapping, once the whole file is known.
+
+use std::collections::TryReserveError;
+use std::ops::RangeInclusive;
+
+use perfdata::{Sideband, TimeConv};
+use report::{Axis, TimeUnit};
+use rustc_hash::FxHashMap;
+use spe::Field;
+
+use super::builder::{Builder, NO_PC, Origin};
+use super::chunk::{Chunk, Scale};
+use super::packed::{Packed, Sparse};
+use super::{Dictionary, Frame, Kind, Lane, Mode, Profile, Site, Thread};
+
+/// What a profile's timestamps count.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Clock {
+    Nanoseconds,
+    /// Ticks, and how they become nanoseconds.
+    Converted(TimeConv),
+    /// Ticks of unknown length.
+    Ticks,
+    /// There are no timestamps, so the axis is the order of the records.
+    Order,
+}
+
+impl Clock {
+    /// A timestamp in the axis' unit.
+    pub fn read(self, timestamp: u64) -> u64 {
+        match self {
+            Self::Converted(conv) => conv.to_ns(timestamp),
+            _ => timestamp,
+        }
+    }
+
+    /// How to convert a whole column by one multiplication, unless its values are far apart or the counter wraps among them.
+    fn scale(self, column: &Packed) -> Option<Scale> {
+        let Self::Converted(conv) = self else {
+            return Some(Scale::from(column.least()));
+        };
+        let (least, range) = (column.least(), column.most() - column.least());
+        let ticks = conv.short.map_or(least, |(cycles, mask)| {
+            cycles.wrapping_add(least.wrapping_sub(cycles) & mask)
+        });
+        let shift = u32::try_from(conv.shift).ok().filter(|&shift| shift < 64)?;
+        let fraction = ticks.wrapping_mul(conv.mult) & ((1 << shift) - 1);
+        let start = conv.to_ns(least);
+        let last =
+            start.checked_add(range.checked_mul(conv.mult)?.checked_add(fraction)? >> shift)?;
+        (last == conv.to_ns(column.most())).then_some(Scale {
+            start,
+            mult: conv.mult,
+            fraction,
+            shift,
+        })
+    }
+}
+
+/// An answer that holds for one process over a stretch of time.
+#[derive(Clone, Copy)]
+struct Cached {
+    process: Process,
+    from: u64,
+    until: u64,
+    id: u32,
+}
+
+impl Cached {
+    const NONE: Self = Self {
+        process: Process::GUEST,
+        from: 1,
+        until: 0,
+        id: 0,
+    };
+
+    #[inline]
+    fn holds(&self, process: Process, time: u64) -> bool {
+        self.process == process && self.from <= time && time <= self.until
+    }
+}
+
+/// A pid, or one of two values that no process has.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Process(u32);
+
+impl Process {
+    const UNKNOWN: Self = Self(u32::MAX);
+    const GUEST: Self = Self(u32::MAX - 1);
+}
+
+struct Resolver<'a> {
+    sideband: &'a Sideband,
+    pcs: Vec<u64>,
+    raw_frames: Vec<Frame>,
+    origins: Vec<Origin>,
+    /// The latest answer for each PC, and behind it one for each process that shares the PC.
+    site_of_pc: Vec<Cached>,
+    shared_sites: FxHashMap<(u32, Process), Cached>,
+    frame_of_raw: FxHashMap<(u32, Process), Cached>,
+    /// Its `process` is the answer's here, not part of the question.
+    lane_of_origin: Vec<Cached>,
+    sites: Dictionary<Site>,
+    frames: Dictionary<Frame>,
+    lanes: Dictionary<Lane>,
+    tids: Dictionary<Option<u32>>,
+    /// For each lane, its process and the time of its last record.
+    last_seen: Vec<(Process, u64)>,
+}
+
+impl Resolver<'_> {
+    #[inline]
+    fn site(&mut self, pc: usize, process: Process, time: u64) -> &Cached {
+        if !self.site_of_pc[pc].holds(process, time) {
+            self.look_up_site(pc, process, time);
+        }
+        &self.site_of_pc[pc]
+    }
+
+    #[inline(never)]
+    fn look_up_site(&mut self, pc: usize, process: Process, time: u64) {
+        let old = self.site_of_pc[pc];
+        if old.process != process && old.from <= old.until {
+            self.shared_sites
+                .entry((pc as u32, old.process))
+                .insert_entry(old);
+            if let Some(shared) = self
+                .shared_sites
+                .get(&(pc as u32, process))
+                .filter(|shared| shared.holds(process, time))
+            {
+                self.site_of_pc[pc] = *shared;
+                return;
+            }
+        }
+        let address = Some(self.pcs[pc]).filter(|&address| address != NO_PC);
+        let pid = (process.0 < Process::GUEST.0).then_some(process.0);
+        let found = address
+            .filter(|_| process != Process::GUEST)
+            .map(|address| self.sideband.mapping_at(pid, address, time));
+        let mapping = found
+            .as_ref()
+            .and_then(|found| found.mapping)
+            .map(|mapping| mapping.id);
+        let (from, until) = found.map_or(0..=u64::MAX, |found| found.valid).into_inner();
+        let id = self.sites.id(Site {
+            pc: address,
+            mapping,
+            pid: pid.filter(|_| mapping.is_none()),
+        });
+        self.site_of_pc[pc] = Cached {
+            process,
+            from,
+            until,
+            id,
+        };
+    }
+
+    fn frame(&mut self, raw: u32, process: Process, time: u64) -> u32 {
+        let (mut unknown, mut next, mut caller) = (Vec::new(), Some(raw), None::<Cached>);
+        while let Some(raw) = next {
+            caller = self
+                .frame_of_raw
+                .get(&(raw, process))
+                .filter(|known| known.holds(process, time))
+                .copied();
+            next = caller.map_or(self.raw_frames[raw as usize].caller, |_| None);
+            unknown.extend(caller.is_none().then_some(raw));
+        }
+        for raw in unknown.into_iter().rev() {
+            let site = *self.site(self.raw_frames[raw as usize].site as usize, process, time);
+            let (from, until) = caller.map_or((site.from, site.until), |caller| {
+                (caller.from.max(site.from), caller.until.min(site.until))
+            });
+            let id = self.frames.id(Frame {
+                caller: caller.map(|caller| caller.id),
+                site: site.id,
+            });
+            self.frame_of_raw.insert(
+                (raw, process),
+                *caller.insert(Cached {
+                    process,
+                    from,
+                    until,
+                    id,
+                }),
+            );
+        }
+        caller.map_or(0, |frame| frame.id)
+    }
+
+    /// The thread that an origin stands for at a time, and for how long.
+    fn thread(&self, origin: Origin, time: u64) -> (Option<u32>, Option<u32>, RangeInclusive<u64>) {
+        let turns = origin
+            .cpu
+            .filter(|_| !origin.exact && time != u64::MAX)
+            .map_or(&[][..], |cpu| self.sideband.timeline(cpu));
+        let (past, future) = turns.split_at(turns.partition_point(|turn| turn.0 <= time));
+        let valid = past.last().map_or(0, |turn| turn.0)
+            ..=future.first().map_or(u64::MAX, |turn| turn.0 - 1);
+        match past.last().and_then(|turn| turn.1) {
+            Some(thread) => (Some(thread.tid), Some(thread.pid), valid),
+            None => (
+                origin.tid,
+                origin
+                    .pid
+                    .or_else(|| self.sideband.pid_of(origin.tid?, time)),
+                valid,
+            ),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up_lane(&mut self, origin: usize, time: u64) {
+        let (tid, pid, valid) = self.thread(self.origins[origin], time);
+        let process = pid.map_or(Process::UNKNOWN, Process);
+        let id = self.lanes.id(Lane {
+            cpu: self.origins[origin].cpu,
+            thread: self.tids.id(tid),
+        });
+        self.last_seen.resize(self.lanes.values.len(), (process, 0));
+        let (from, until) = valid.into_inner();
+        self.lane_of_origin[origin] = Cached {
+            process,
+            from,
+            until,
+            id,
+        };
+    }
+
+    /// Renumbers a chunk's origins as lanes, and its PCs as sites. Its times must still be the clock's.
+    fn resolve(
+        &mut self,
+        chunk: &mut Chunk,
+        guests: &[bool],
+        timed: bool,
+        [sites, lanes, stacks]: &mut [Vec<u64>; 3],
+    ) -> Result<(), TryReserveError> {
+        sites.resize(chunk.len, 0);
+        lanes.resize(chunk.len, 0);
+        stacks.clear();
+        let has_stacks = chunk.stack.most() > 0;
+        for index in 0..chunk.len {
+            let row = chunk.row(index);
+            let (time, origin) = (if timed { row.time() } else { u64::MAX }, row.lane());
+            let known = &self.lane_of_origin[origin];
+            if !known.holds(known.process, time) {
+                self.look_up_lane(origin, time);
+            }
+            let lane = self.lane_of_origin[origin];
+            let last = &mut self.last_seen[lane.id as usize];
+            *last = (lane.process, last.1.max(time));
+            let process = if !guests.is_empty() && guests[row.kind()] {
+                Process::GUEST
+            } else {
+                lane.process
+            };
+            lanes[index] = lane.id.into();
+            sites[index] = self.site(row.site(), process, time).id.into();
+            if has_stacks {
+                stacks.push(row.stack().map_or(0, |raw| {
+                    u64::from(self.frame(raw as u32, process, time)) + 1
+                }));
+            }
+        }
+        (chunk.site, chunk.lane, chunk.stack) = (
+            Packed::new(sites)?,
+            Packed::new(lanes)?,
+            Packed::new(stacks)?,
+        );
+        Ok(())
+    }
+
+    fn threads(&self) -> Vec<Thread> {
+        let mut latest = vec![(Process::UNKNOWN, 0); self.tids.values.len()];
+        for (lane, &seen) in self.lanes.values.iter().zip(&self.last_seen) {
+            let latest = &mut latest[lane.thread as usize];
+            *latest = std::cmp::max_by_key(*latest, seen, |seen| seen.1);
+        }
+        let thread = |(&tid, (process, time)): (&Option<u32>, (Process, u64))| Thread {
+            tid,
+            pid: (process != Process::UNKNOWN).then_some(process.0),
+            name: tid
+                .and_then(|tid| self.sideband.thread_name(tid, time))
+                .map(str::to_owned),
+        };
+        self.tids.values.iter().zip(latest).map(thread).collect()
+    }
+}
+
+/// Makes a chunk's times those of `clock`. `before` records precede it.
+fn set_times(chunk: &mut Chunk, clock: Clock, before: u64) -> Result<(), TryReserveError> {
+    let rows = 0..chunk.len;
+    let times: Vec<u64> = match clock.scale(&chunk.time) {
+        _ if clock == Clock::Order => rows.map(|row| before + row as u64).collect(),
+        Some(scale) => {
+            chunk.scale = scale;
+            return Ok(());
+        }
+        None => rows.map(|row| clock.read(chunk.time.get(row))).collect(),
+    };
+    let ticks = std::mem::replace(&mut chunk.time, Packed::new(&times)?);
+    if clock != Clock::Order {
+        chunk.others.push((Field::Timestamp, Sparse::dense(ticks)));
+    }
+    chunk.scale = Scale::from(chunk.time.least());
+    Ok(())
+}
+
+impl Builder {
+    /// `clock` is what the timestamps count, if there are any. The axis begins at the first record.
+    pub fn finish(
+        &mut self,
+        name: String,
+        event: Option<usize>,
+        is_spe: bool,
+        clock: Clock,
+        sideband: &Sideband,
+    ) -> Profile {
+        use std::mem::take;
+        self.flush();
+        let kinds: Vec<Kind> = take(&mut self.kinds)
+            .values
+            .into_iter()
+            .map(|key| key.kind())
+            .collect();
+        let clock = if kinds.iter().any(|kind| kind.fields.has(Field::Timestamp)) {
+            clock
+        } else {
+            Clock::Order
+        };
+        let unit = match clock {
+            Clock::Nanoseconds | Clock::Converted(_) => TimeUnit::Nanoseconds,
+            Clock::Ticks => TimeUnit::Ticks,
+            Clock::Order => TimeUnit::Records,
+        };
+        let mut guests: Vec<bool> = kinds.iter().map(|kind| kind.mode == Mode::Guest).collect();
+        if !guests.contains(&true) {
+            guests.clear();
+        }
+        let (pcs, origins) = (take(&mut self.pcs).values, take(&mut self.origins).values);
+        let mut resolver = Resolver {
+            sideband,
+            site_of_pc: vec![Cached::NONE; pcs.len()],
+            lane_of_origin: vec![Cached::NONE; origins.len()],
+            pcs,
+            origins,
+            raw_frames: take(&mut self.frames).values,
+            shared_sites: FxHashMap::default(),
+            frame_of_raw: FxHashMap::default(),
+            sites: Dictionary::default(),
+            frames: Dictionary::default(),
+            lanes: Dictionary::default(),
+            tids: Dictionary::default(),
+            last_seen: Vec::new(),
+        };
+        let mut chunks = take(&mut self.chunks);
+        // Chunks from before the first timestamp have no time of their own.
+        let first_time = chunks
+            .iter()
+            .map(|chunk| chunk.time.least())
+            .find(|&time| time != 0);
+        let (mut records, mut scratch) = (0, Default::default());
+        chunks.retain_mut(|chunk| {
+            let resolved = (|| {
+                if let (0, Some(time)) = (chunk.time.most(), first_time) {
+                    chunk.time = Packed::new(&[time])?;
+                }
+                set_times(chunk, clock, records)?;
+                resolver.resolve(chunk, &guests, unit == TimeUnit::Nanoseconds, &mut scratch)
+            })();
+            *(if resolved.is_ok() {
+                &mut records
+            } else {
+                &mut self.left_out
+            }) += chunk.len as u64;
+            resolved.is_ok()
+        });
+        let origin = chunks.iter().map(|chunk| chunk.span().0).min().unwrap_or(0);
+        chunks
+            .iter_mut()
+            .for_each(|chunk| chunk.scale.start -= origin);
+        let len = chunks.iter().map(|chunk| chunk.span().1).max().unwrap_or(0);
+        Profile {
+            name,
+            is_spe,
+            event,
+            records,
+            axis: Axis { unit, len },
+            clock,
+            origin,
+            chunks,
+            kinds,
+            threads: resolver.threads(),
+            sites: resolver.sites.values,
+            lanes: resolver.lanes.values,
+            frames: resolver.frames.values,
+        }
+    }
+}
+
+impl Profile {
+    /// Gives the profiles that count nanoseconds one axis, so that a selection means the same in each.
+    pub fn align(profiles: &mut [Self]) {
+        let is_timed = |profile: &Self| profile.axis.unit == TimeUnit::Nanoseconds;
+        let timed = || profiles.iter().filter(|profile| is_timed(profile));
+        let origin = timed().map(|profile| profile.origin).min().unwrap_or(0);
+        let len = timed()
+            .map(|profile| (profile.origin - origin).saturating_add(profile.axis.len))
+            .max()
+            .unwrap_or(0);
+        for profile in profiles.iter_mut().filter(|profile| is_timed(profile)) {
+            let later = profile.origin - origin;
+            profile
+                .chunks
+                .iter_mut()
+                .for_each(|chunk| chunk.scale.start += later);
+            (profile.origin, profile.axis.len) = (origin, len);
+        }
+    }
+}

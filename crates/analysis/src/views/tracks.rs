@@ -1,0 +1,193 @@
+//! A profile on the timeline.
+
+use perfdata::LossKind;
+use report::{Band, Bins, Link, Mark, Span, Track};
+
+use super::series::{Grid, HIDDEN, Quantity, named, places};
+use super::{Tracks, records};
+use crate::query::{By, Grouping, Scope, Work};
+use crate::store::Clock;
+
+/// Single records are marked when no more than this are in view.
+const MOST_MARKS: usize = 600;
+const MOST_GAPS: usize = 500;
+
+pub fn add(scope: &Scope, tracks: &mut Tracks) -> Work<()> {
+    // The selection is drawn over the tracks, so it does not narrow them.
+    let (cx, scope) = (scope.cx, &scope.with(&Link::to("time", "")));
+    let (quantities, bins) = (
+        scope.cached("quantities", || Quantity::all(scope)),
+        tracks.timeline.bins,
+    );
+    let (by, height) = (
+        scope.grouping_choice("tracks", "Tracks", &["cpu", "thread"]),
+        cx.choice(
+            "height",
+            "Height",
+            quantities
+                .iter()
+                .map(|quantity| (quantity.id, &quantity.measure.name)),
+        ),
+    );
+    let (Some(records), Some(quantity)) = (
+        quantities.first(),
+        quantities
+            .iter()
+            .find(|quantity| quantity.id == height.value),
+    ) else {
+        return Ok(());
+    };
+    let grouping = scope.grouping(&by.value);
+    tracks.timeline.controls.extend([by, height]);
+
+    let (whole, strip) = (scope.unfiltered(), tracks.timeline.overview_bins);
+    let everyone = vec![0; scope.profile.lanes.len()];
+    let finest = Bins::aligned(strip.span(), 2048);
+    let activity = whole.fold(
+        &format!("activity {finest:?}"),
+        || Grid::new(finest, 1),
+        |grid, rows| grid.add(rows, records, By::Lane, &everyone),
+    )?;
+    tracks.timeline.overview = activity.series(0, strip).sums;
+
+    let (totals, mut occupied) = (scope.totals()?, vec![false; grouping.len]);
+    for (&group, &count) in grouping.groups.iter().zip(&totals.by_lane) {
+        occupied[group as usize] |= count > 0;
+    }
+    let groups: Vec<usize> = (0..grouping.len).filter(|&group| occupied[group]).collect();
+    let wanted = tracks.claim(groups.len());
+    let shown = &groups[wanted.clone()];
+    let shown_places = places(&grouping, shown);
+
+    // A summary of all tracks serves every zoom down to its own step; a window finer than that holds few records.
+    let summary_bins = (scope.profile.records / 16 / groups.len().max(1) as u64).min(32_768) as u32;
+    let summary_bins = Bins::aligned(scope.profile.axis.whole(), summary_bins);
+    let (grid, first_row) = if summary_bins.step <= bins.step {
+        let places = places(&grouping, &groups);
+        let name = format!("tracks {} {}", grouping.id, quantity.id);
+        (
+            scope.fold(
+                &name,
+                || Grid::new(summary_bins, groups.len()),
+                |grid, rows| grid.add(rows, quantity, By::Lane, &places),
+            )?,
+            wanted.start,
+        )
+    } else {
+        let mut grid = Grid::new(bins, shown.len());
+        scope.scan(bins.span(), |rows| {
+            if rows
+                .chunk
+                .only_lane()
+                .is_none_or(|lane| shown_places[lane] != HIDDEN)
+            {
+                grid.add(rows, quantity, By::Lane, &shown_places);
+            }
+        });
+        (grid.into(), 0)
+    };
+    let track = |(row, &group): (usize, &usize)| Track {
+        measure: quantity.measure.clone(),
+        series: named(scope, &grouping, group, grid.series(first_row + row, bins)),
+        ..Track::default()
+    };
+    let mut made: Vec<Track> = shown.iter().enumerate().map(track).collect();
+    let in_view: u64 = made
+        .iter()
+        .flat_map(|track| &track.series.counts)
+        .map(|&count| u64::from(count))
+        .sum();
+    if in_view <= MOST_MARKS as u64 && summary_bins.step > bins.step {
+        add_marks(scope, bins.span(), &shown_places, &mut made);
+    }
+    add_gaps(scope, &grouping, bins, &shown_places, &mut made);
+    tracks.timeline.tracks.extend(made);
+    Ok(())
+}
+
+fn add_marks(scope: &Scope, span: Span, places: &[u32], tracks: &mut [Track]) {
+    let mut marked = Vec::new();
+    scope.scan(span, |rows| {
+        marked.extend(
+            rows.iter()
+                .filter(|row| places[row.lane()] != HIDDEN)
+                .take((MOST_MARKS + 1).saturating_sub(marked.len())),
+        )
+    });
+    let machine = scope.cx.machine();
+    for &row in marked.iter().filter(|_| marked.len() <= MOST_MARKS) {
+        tracks[places[row.lane()] as usize].marks.push(Mark {
+            at: row.time(),
+            tip: records::describe(scope, machine.as_ref(), row),
+        });
+    }
+}
+
+/// A gap runs from a loss to the next bin that has a record. A loss on a CPU is drawn on every track that used that CPU.
+fn add_gaps(scope: &Scope, grouping: &Grouping, bins: Bins, places: &[u32], tracks: &mut [Track]) {
+    let (profile, recording) = (scope.profile, scope.recording);
+    let reported = recording.sideband.losses().iter().filter_map(|loss| {
+        let tip = match loss.kind {
+            LossKind::AuxTruncated | LossKind::AuxPartial if profile.is_spe => {
+                "Data was lost after this point: the AUX buffer was full"
+            }
+            LossKind::Records(_) | LossKind::Samples(_) if !profile.is_spe => {
+                "The kernel dropped samples before this point"
+            }
+            _ => return None,
+        };
+        Some((
+            loss.id.cpu,
+            profile.place(loss.id.time.filter(|&time| time != 0)?)?,
+            tip,
+        ))
+    });
+    let damaged = recording
+        .spe_gaps
+        .iter()
+        .filter(|_| profile.is_spe && profile.clock != Clock::Order);
+    let damaged = damaged.map(|&(cpu, ticks)| {
+        (
+            cpu,
+            profile.clock.read(ticks).saturating_sub(profile.origin),
+            "Records are damaged or cut off here",
+        )
+    });
+    for (cpu, at, tip) in reported.chain(damaged) {
+        let Some(bin) = bins.index(at.min(profile.axis.len.saturating_sub(1))) else {
+            continue;
+        };
+        let lanes = profile.lanes.iter().zip(places).filter(|(lane, place)| {
+            **place != HIDDEN && (cpu.is_none() || lane.cpu.is_none() || lane.cpu == cpu)
+        });
+        for (_, &place) in lanes {
+            let track = &mut tracks[place as usize];
+            let counts = &track.series.counts;
+            let is_empty =
+                |count: &&u32| **count == 0 && grouping.id == "cpu" && !scope.is_filtered();
+            let span = match profile.is_spe {
+                true => Span(
+                    at,
+                    bins.span_of(bin + counts[bin + 1..].iter().take_while(is_empty).count())
+                        .1,
+                ),
+                false => Span(
+                    bins.span_of(bin - counts[..bin].iter().rev().take_while(is_empty).count())
+                        .0,
+                    at.saturating_add(1),
+                ),
+            };
+            let is_new = track
+                .bands
+                .last()
+                .is_none_or(|last| last.span.within(span).is_none());
+            if is_new && track.bands.len() < MOST_GAPS {
+                track.bands.push(Band {
+                    span,
+                    lost: true,
+                    tip: tip.to_owned(),
+                });
+            }
+        }
+    }
+}
