@@ -1,5 +1,8 @@
 //! The companion. Each command is a module with its `Args` and a `run`.
 
+mod input;
+mod report;
+
 use std::io;
 use std::process::ExitCode;
 
@@ -9,13 +12,17 @@ use clap::{CommandFactory, Parser};
 #[derive(Parser)]
 #[command(name = "auxscope", version)]
 enum Command {
+    Report(report::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(auxscope completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Report(args) => report::run(args)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "auxscope", &mut script);

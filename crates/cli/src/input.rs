@@ -1,0 +1,173 @@
+//! The files and view that `report` and `export` work on.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use analysis::Session;
+use anyhow::{Context, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use report::{Role, View};
+use walkdir::WalkDir;
+
+const BLOCK: usize = 256 << 10;
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// A capture, dump or bundle, and any files or folders that go with it; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A binary, debug file, symbol list or folder of them. BASE is the load bias, for a raw trace
+    #[arg(long, value_name = "PATH[@BASE]", value_parser = binary)]
+    binary: Vec<(PathBuf, Option<u64>)>,
+    /// A capture or dump to compare with, and the files that go with it
+    #[arg(long, value_name = "FILE")]
+    baseline: Vec<PathBuf>,
+    /// The core's MIDR, when the file lacks it or has it wrong
+    #[arg(long, value_name = "HEX")]
+    midr: Option<pmu::Midr>,
+    /// The kind of a raw stream that is not recognised
+    #[arg(long, value_name = "NAME", value_parser = analysis::RAW_FORMATS)]
+    format: Option<String>,
+    /// A parameter of the view, as in the viewer's URL: op=load, by=thread, event=cycles
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parameter)]
+    set: Vec<(String, String)>,
+}
+
+/// The files, read.
+pub struct Loaded {
+    pub session: Session,
+    pub view: View,
+    /// Why some files are not used. These have been printed.
+    pub refusals: Vec<String>,
+}
+
+/// A file's name may hold an `@` of its own. The base is hexadecimal after `0x`, else decimal.
+fn binary(text: &str) -> Result<(PathBuf, Option<u64>), String> {
+    let Some((path, base)) = text.rsplit_once('@').filter(|_| !Path::new(text).exists()) else {
+        return Ok((text.into(), None));
+    };
+    let hex = base.strip_prefix("0x").or(base.strip_prefix("0X"));
+    match hex.map_or_else(|| base.parse(), |hex| u64::from_str_radix(hex, 16)) {
+        Ok(base) if hex.is_some() || base % 4096 == 0 => Ok((path.into(), Some(base))),
+        _ => Err("write the base in hexadecimal with 0x, as in prog@0x555555554000".to_owned()),
+    }
+}
+
+fn parameter(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+impl Input {
+    /// Fails when nothing could be read.
+    pub fn load(&self) -> anyhow::Result<Loaded> {
+        let (mut session, mut refusals) = (Session::default(), Vec::new());
+        let binaries = self.binary.iter().map(|(path, _)| path);
+        for (role, paths) in [
+            (
+                Role::Main,
+                self.files.iter().chain(binaries).collect::<Vec<_>>(),
+            ),
+            (Role::Baseline, self.baseline.iter().collect()),
+        ] {
+            session.begin(role);
+            self.format
+                .iter()
+                .for_each(|format| session.force_format(format));
+            for path in paths {
+                refusals.extend(
+                    push_all(&mut session, path)
+                        .err()
+                        .map(|error| format!("{error:#}")),
+                );
+            }
+            let opened = session.finish();
+            refusals.extend(opened.refusals);
+            if !opened.has_data {
+                refusals.extend(
+                    refusals
+                        .is_empty()
+                        .then(|| "there is no capture or dump among these files".to_owned()),
+                );
+                bail!("{}", printable(&refusals.join("\n")));
+            }
+            refusals.extend(opened.notices);
+        }
+        for (path, base) in &self.binary {
+            base.iter()
+                .for_each(|&base| session.set_bias(&path.to_string_lossy(), base));
+        }
+        refusals
+            .iter()
+            .for_each(|refusal| eprintln!("auxscope: {}", printable(refusal)));
+        let mut view = View::default();
+        self.midr.iter().for_each(|midr| view.set("midr", midr));
+        self.set
+            .iter()
+            .for_each(|(key, value)| view.set(key, value));
+        Ok(Loaded {
+            session,
+            view,
+            refusals,
+        })
+    }
+}
+
+/// Names in an archive must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(
+        |letter: char| letter.is_control() && letter != '\n',
+        "\u{fffd}",
+    )
+}
+
+fn push_all(session: &mut Session, path: &Path) -> anyhow::Result<()> {
+    if path == Path::new("-") {
+        return Ok(push(session, "standard input", None, io::stdin().lock())?);
+    }
+    for entry in WalkDir::new(path).sort_by_file_name() {
+        let entry = entry.map_err(|error| {
+            anyhow::anyhow!(
+                "{}: {}",
+                error.path().unwrap_or(path).display(),
+                error
+                    .io_error()
+                    .map_or(error.to_string(), io::Error::to_string)
+            )
+        })?;
+        // A pipe is read when it is named, and not when it merely lies in a folder.
+        if entry.path().is_file() || entry.depth() == 0 && !entry.path().is_dir() {
+            let name = entry.path().to_string_lossy();
+            let size = entry
+                .path()
+                .metadata()
+                .ok()
+                .filter(|data| data.is_file())
+                .map(|data| data.len());
+            File::open(entry.path())
+                .and_then(|file| push(session, &name, size, file))
+                .with_context(|| name.to_string())?;
+        }
+    }
+    Ok(())
+}
+
+fn push(session: &mut Session, name: &str, size: Option<u64>, file: impl Read) -> io::Result<()> {
+    let progress = size
+        .filter(|&size| size > 256 << 20)
+        .map_or_else(ProgressBar::hidden, ProgressBar::new);
+    let style = ProgressStyle::with_template("reading {bytes} of {total_bytes} {wide_bar}")
+        .map_err(io::Error::other)?;
+    let progress = progress
+        .with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear);
+    let (mut file, mut block) = (progress.wrap_read(file), vec![0; BLOCK]);
+    session.open(name, size);
+    loop {
+        let len = file.read(&mut block)?;
+        if len == 0 || !session.push(&block[..len]) {
+            return Ok(());
+        }
+    }
+}

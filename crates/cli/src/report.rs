@@ -1,0 +1,118 @@
+//! `auxscope report`: the viewer's answers, in a terminal or as JSON.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::bail;
+use report::{Answer, Body, Detail, Diagnostic, Finding, Page, Panel, Query, View};
+use serde_json::json;
+
+use crate::input::{Input, Loaded};
+
+/// The tabs that are printed unless others are asked for.
+const USUAL_TABS: [&str; 6] = ["overview", "hot", "sve", "calls", "compare", "counters"];
+
+/// Print what a capture or dump holds
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  auxscope report perf.data --binary ./prog
+  auxscope report perf.data --tab memory --set function=chase
+  auxscope report --json stat.txt --midr 0x410fd493")]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Print this tab of the viewer; may be repeated
+    #[arg(long, value_name = "TAB", conflicts_with = "json")]
+    tab: Vec<String>,
+    /// How many rows of each table to print
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    rows: u32,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let loaded = args.input.load()?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    if args.json {
+        let mut report = loaded.session.json(&loaded.view);
+        if let Some(diagnostics) = report["diagnostics"].as_array_mut() {
+            diagnostics.extend(
+                loaded
+                    .refusals
+                    .iter()
+                    .map(|refusal| json!(Diagnostic::warning(refusal))),
+            );
+        }
+        writeln!(out, "{report:#}")?;
+    } else {
+        write!(out, "{}", report::plain_text(&panels(&args, &loaded)?))?;
+    }
+    Ok(out.flush()?)
+}
+
+fn panels(args: &Args, loaded: &Loaded) -> anyhow::Result<Vec<Panel>> {
+    let detail = Detail {
+        pixels: 80,
+        rows: args.rows,
+        heatmap_rows: args.rows,
+        heatmap_columns: 12,
+    };
+    let page = |view: View| match loaded
+        .session
+        .answer(&Query::Page { view, detail }, &|| true)
+    {
+        Ok(Answer::Page(page)) => page,
+        _ => Page::default(),
+    };
+    let summary = page(loaded.view.clone()).summary;
+    let offered: Vec<&str> = summary.tabs.iter().map(|tab| &*tab.id).collect();
+    let mut tabs: Vec<&str> = args
+        .tab
+        .iter()
+        .map(String::as_str)
+        .chain(loaded.view.get("tab"))
+        .collect();
+    if let Some(missing) = tabs.iter().find(|tab| !offered.contains(tab)) {
+        bail!(
+            "these files have no tab {missing}; they have {}",
+            offered.join(", ")
+        );
+    }
+    if tabs.is_empty() {
+        tabs = offered
+            .iter()
+            .copied()
+            .filter(|tab| USUAL_TABS.contains(tab))
+            .collect();
+        tabs.extend(offered.last().filter(|_| tabs.is_empty()));
+    }
+    let heading = summary.files.iter().take(1).chain(&summary.badges).cloned();
+    let choices = summary
+        .controls
+        .iter()
+        .filter(|control| !control.value.is_empty())
+        .map(|control| format!("{}={}", control.key, control.value));
+    let heading: Vec<_> = heading
+        .chain(choices)
+        .chain(
+            summary
+                .chips
+                .into_iter()
+                .map(|chip| format!("[{}]", chip.label)),
+        )
+        .collect();
+    let mut panels = vec![Panel::new("heading", "", Body::Text(heading.join(" · ")))];
+    if !summary.problems.is_empty() && !tabs.contains(&"capture") {
+        panels.push(Panel::new(
+            "problems",
+            "Problems",
+            Body::Findings(summary.problems.into_iter().map(Finding::from).collect()),
+        ));
+    }
+    panels.extend(
+        tabs.into_iter()
+            .flat_map(|tab| page(loaded.view.with("tab", tab)).panels),
+    );
+    Ok(panels)
+}
