@@ -5,6 +5,7 @@
 
 mod chart;
 pub mod format;
+pub mod message;
 mod page;
 mod query;
 mod sheet;

@@ -1,0 +1,218 @@
+//! The page's state, and how the view in the URL becomes queries.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use report::message::{Reply, Request};
+use report::{Answer, Axis, Body, Detail, Link, Page, Query, Span, View};
+use wasm_bindgen::JsValue;
+
+use crate::browser;
+use crate::engine::Engine;
+use crate::open::{self, Opening};
+use crate::picture::Theme;
+
+/// A line under the header, until it is dismissed or the next file opens.
+#[derive(Clone, PartialEq)]
+pub struct Message {
+    pub is_error: bool,
+    pub text: String,
+}
+
+/// A page with what was asked to get it.
+#[derive(PartialEq)]
+pub struct Shown {
+    pub view: View,
+    pub detail: Detail,
+    pub page: Page,
+}
+
+/// A tooltip beside a point of the window.
+#[derive(Clone, PartialEq)]
+pub struct Tip {
+    pub x: f64,
+    pub y: f64,
+    pub text: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct App {
+    pub engine: Engine,
+    pub opening: Opening,
+    pub view: RwSignal<View>,
+    /// `None` is the empty page.
+    pub shown: RwSignal<Option<Arc<Shown>>>,
+    /// Counts the changes to what is open, after each of which everything is asked again.
+    pub edition: RwSignal<u32>,
+    pub messages: RwSignal<Vec<Message>>,
+    pub tip: RwSignal<Option<Tip>>,
+    pub theme: RwSignal<Arc<Theme>>,
+    /// The size of the area for panels.
+    pub room: RwSignal<(f64, f64)>,
+    /// The selection while it is being dragged.
+    pub dragged: RwSignal<Option<Span>>,
+    /// The time under the pointer, which zooming by key keeps in place.
+    pub pointer: StoredValue<Option<u64>>,
+    unrecorded: StoredValue<Option<TimeoutHandle>>,
+}
+
+impl App {
+    pub fn start() -> Self {
+        let app = Self {
+            engine: Engine::new(),
+            opening: Opening::new(),
+            view: RwSignal::default(),
+            shown: RwSignal::default(),
+            edition: RwSignal::default(),
+            messages: RwSignal::default(),
+            tip: RwSignal::default(),
+            theme: Theme::watch(),
+            room: RwSignal::default(),
+            dragged: RwSignal::default(),
+            pointer: StoredValue::default(),
+            unrecorded: StoredValue::default(),
+        };
+        app.read_address();
+        window_event_listener(leptos::ev::popstate, move |_| app.read_address());
+        open::watch(app);
+        app.keep_page_current();
+        app
+    }
+
+    fn read_address(self) {
+        self.forget_unrecorded();
+        match View::from_fragment(location().hash().unwrap_or_default().trim_start_matches('#')) {
+            Ok(view) => self.view.set(view),
+            Err(message) => self.fail(message),
+        }
+    }
+
+    fn forget_unrecorded(self) -> bool {
+        self.unrecorded.write_value().take().map(|timer| timer.clear()).is_some()
+    }
+
+    /// The address that shows the current view.
+    pub fn address(self) -> String {
+        let (address, fragment) = (browser::address(), self.view.read_untracked().to_fragment());
+        let base = address.split('#').next().unwrap_or_default();
+        if fragment.is_empty() { base.to_owned() } else { format!("{base}#{fragment}") }
+    }
+
+    fn record(self) {
+        if let (Ok(history), true) = (window().history(), self.address() != browser::address()) {
+            _ = history.push_state_with_url(&JsValue::NULL, "", Some(&self.address()));
+        }
+    }
+
+    /// Shows `view`, as one step that Back undoes.
+    pub fn show(self, view: View) {
+        if self.forget_unrecorded() {
+            self.record();
+        }
+        self.tip.set(None);
+        self.view.set(view);
+        self.record();
+    }
+
+    pub fn follow(self, link: &Link) {
+        if !link.is_empty() {
+            self.show(self.view.get_untracked().follow(link));
+        }
+    }
+
+    /// Follows a link as part of a gesture, such as zooming or typing, all of which becomes one step.
+    pub fn drift(self, link: &Link) {
+        self.forget_unrecorded();
+        self.view.set(self.view.get_untracked().follow(link));
+        let record = move || {
+            self.forget_unrecorded();
+            self.record();
+        };
+        self.unrecorded.set_value(set_timeout_with_handle(record, Duration::from_millis(300)).ok());
+    }
+
+    fn say(self, is_error: bool, text: String) {
+        let message = Message { is_error, text };
+        self.messages.update(|messages| {
+            messages.retain(|old| *old != message);
+            messages.push(message);
+        });
+    }
+
+    pub fn fail(self, text: impl Into<String>) {
+        self.say(true, text.into());
+    }
+
+    pub fn inform(self, text: impl Into<String>) {
+        self.say(false, text.into());
+    }
+
+    /// Something of the page on show, which notifies only when it changes.
+    pub fn part<T: Default + PartialEq + Send + Sync + 'static>(self, part: fn(&Page) -> T) -> Memo<T> {
+        Memo::new(move |_| self.shown.read().as_ref().map(|shown| part(&shown.page)).unwrap_or_default())
+    }
+
+    pub fn axis(self) -> Axis {
+        self.shown.read_untracked().as_ref().and_then(|shown| shown.page.summary.axis).unwrap_or_default()
+    }
+
+    pub fn zoom(self) -> Span {
+        self.view.read().zoom(self.axis().whole())
+    }
+
+    pub fn selection(self) -> Option<Span> {
+        self.dragged.get().or(self.view.read().selection())
+    }
+
+    /// The view without the parameters that say where the capture comes from.
+    pub fn question(self) -> View {
+        self.view.read().only(|key| !open::is_origin(key))
+    }
+
+    /// `None` when a newer query took this one's place, or the answer is about files that are no longer open.
+    pub async fn ask(self, query: Query) -> Option<Answer> {
+        let edition = self.edition.get_untracked();
+        match self.engine.call(&Request::Ask(query), &JsValue::UNDEFINED).await.0 {
+            Reply::Answer(answer) => return (edition == self.edition.get_untracked()).then_some(answer),
+            Reply::Failed(reason) => self.fail(reason),
+            _ => {}
+        }
+        None
+    }
+
+    /// The name of a download.
+    pub fn file_name(self, part: &str, extension: &str) -> String {
+        let shown = self.shown.read_untracked();
+        let capture = shown.as_ref().and_then(|shown| shown.page.summary.files.first()?.rsplit('/').next());
+        format!("{}-{part}.{extension}", capture.unwrap_or("auxscope"))
+    }
+
+    fn keep_page_current(self) {
+        let follows_zoom = self.part(|page| page.panels.iter().any(|panel| matches!(&panel.body, Body::Flame(flame) if flame.timed)));
+        // In steps, so that a scroll bar coming and going asks nothing.
+        let pixels = Memo::new(move |_| {
+            self.room.track();
+            browser::body().client_width().max(320) as u32 / 64 * 64
+        });
+        let wanted = Memo::new(move |_| {
+            let view = self.question().only(|key| key != "zoom" || follows_zoom.get());
+            (self.edition.get(), self.opening.has_data.get() || view.get("tab") == Some(open::TAB_WITHOUT_FILE), view, pixels.get())
+        });
+        Effect::new(move || {
+            let (_, has_page, _, pixels) = wanted.get();
+            if !has_page {
+                return self.shown.set(None);
+            }
+            let (view, detail) = (untrack(|| self.question()), Detail::screen(pixels));
+            spawn_local(async move {
+                if let Some(Answer::Page(page)) = self.ask(Query::Page { view: view.clone(), detail }).await
+                    && wanted.read_untracked().1
+                {
+                    self.shown.set(Some(Arc::new(Shown { view, detail, page })));
+                }
+            });
+        });
+    }
+}

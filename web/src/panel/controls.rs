@@ -1,0 +1,77 @@
+//! Controls, each of which edits one parameter of the view.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use leptos::prelude::*;
+use report::{Control, Input, Link};
+use web_sys::ClipboardEvent;
+
+use crate::app::App;
+use crate::browser::keyed;
+
+pub fn controls(app: App, controls: Memo<Vec<Control>>) -> AnyView {
+    let each = move |control: Memo<Control>| {
+        // A new value alone changes no element, so the focus stays.
+        let (input, value) = (Memo::new(move |_| control.read().input.clone()), Memo::new(move |_| control.read().value.clone()));
+        let Control { key, label, .. } = control.get_untracked();
+        let key = StoredValue::new(key);
+        let set = move |value: &str| app.follow(&Link::to(&key.get_value(), value));
+        (move || match (input.get(), label.clone()) {
+            (Input::Button(link), label) => view! { <button on:click=move |_| app.follow(&link)>{label}</button> }.into_any(),
+            (Input::Choice(options), label) => choice(label, options, value, set),
+            (Input::Text { placeholder, suggestions }, label) => text(label, placeholder, suggestions, value, set),
+        })
+        .into_any()
+    };
+    view! { <div class="controls">{keyed(controls, |control| (control.key.clone(), control.label.clone()), each)}</div> }.into_any()
+}
+
+/// A few short options lie side by side; more make a list.
+fn choice(label: String, options: Vec<(String, String)>, value: Memo<String>, set: impl Fn(&str) + Copy + 'static) -> AnyView {
+    let name = label.clone();
+    let input = if options.len() <= 4 && options.iter().map(|(_, text)| text.len()).sum::<usize>() <= 36 {
+        let button = |(option, text): (String, String)| {
+            let chosen = option.clone();
+            view! { <button aria-pressed=move || (value.read() == option).to_string() on:click=move |_| set(&chosen)>{text}</button> }
+        };
+        view! { <div class="segments" role="group" aria-label=name>{options.into_iter().map(button).collect_view()}</div> }.into_any()
+    } else {
+        let option = |(option, text): (String, String)| {
+            let chosen = option.clone();
+            view! { <option value=chosen prop:selected=move || value.read() == option>{text}</option> }
+        };
+        view! { <select aria-label=name on:change=move |event| set(&event_target_value(&event))>{options.into_iter().map(option).collect_view()}</select> }.into_any()
+    };
+    view! { <div class="control"><span>{label}</span>{input}</div> }.into_any()
+}
+
+fn text(label: String, placeholder: String, suggestions: Vec<String>, value: Memo<String>, set: impl Fn(&str) + Copy + 'static) -> AnyView {
+    static LISTS: AtomicU32 = AtomicU32::new(0);
+    let list = format!("suggestions-{}", LISTS.fetch_add(1, Ordering::Relaxed));
+    // A one-line field would run pasted lines together.
+    let on_paste = move |event: ClipboardEvent| {
+        if let Some(text) = event.clipboard_data().and_then(|data| data.get_data("text/plain").ok()).filter(|text| text.trim().contains('\n')) {
+            event.prevent_default();
+            set(&text);
+        }
+    };
+    let (name, id, size) = (label.clone(), list.clone(), placeholder.chars().count().clamp(10, 32));
+    view! {
+        <div class="control">
+            <span>{label}</span>
+            <input
+                type="text"
+                aria-label=name
+                list=list
+                size=size
+                spellcheck="false"
+                placeholder=placeholder
+                prop:value=move || value.get()
+                on:change=move |event| set(event_target_value(&event).trim())
+                on:paste=on_paste
+            />
+            <datalist id=id>{suggestions.into_iter().map(|text| view! { <option value=text /> }).collect_view()}</datalist>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,93 @@
+//! Bodies that are made of text and plain elements.
+
+use std::time::Duration;
+
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use report::{Bar, Bars, Body, Fact, Finding, Link, Severity};
+
+use crate::app::App;
+use crate::browser;
+
+pub fn body(app: App, body: Body) -> AnyView {
+    match body {
+        Body::Text(text) => text.lines().map(|line| view! { <p class="prose">{line.to_owned()}</p> }).collect_view().into_any(),
+        Body::Code(text) => code(text),
+        Body::Tiles(list) => facts("tiles", list),
+        Body::Facts(list) => facts("facts", list),
+        Body::Findings(list) => findings(app, list),
+        _ => ().into_any(),
+    }
+}
+
+pub fn copy_button(text: impl Fn() -> String + 'static) -> AnyView {
+    let label = RwSignal::new("Copy");
+    let copy = move |_| {
+        let text = text();
+        spawn_local(async move {
+            label.try_set(if browser::copy(&text).await { "Copied" } else { "Copy by hand" });
+            set_timeout(move || _ = label.try_set("Copy"), Duration::from_secs(2));
+        });
+    };
+    view! { <button class="copy" on:click=copy>{label}</button> }.into_any()
+}
+
+pub fn code(text: String) -> AnyView {
+    let shown = text.clone();
+    view! { <div class="code"><pre>{shown}</pre>{copy_button(move || text.clone())}</div> }.into_any()
+}
+
+fn facts(class: &'static str, facts: Vec<Fact>) -> AnyView {
+    let fact = |fact: Fact| {
+        let detail = (!fact.detail.is_empty()).then(|| view! { <dd class="detail">{fact.detail}</dd> });
+        view! { <div><dt>{fact.label}</dt><dd class="value">{fact.value}</dd>{detail}</div> }
+    };
+    view! { <dl class=class>{facts.into_iter().map(fact).collect_view()}</dl> }.into_any()
+}
+
+pub fn findings(app: App, findings: Vec<Finding>) -> AnyView {
+    let finding = |Finding { severity, text, evidence, link }| {
+        let (class, name) = match severity {
+            Severity::Info => ("severity", "Note"),
+            Severity::Warning => ("severity warning", "Warning"),
+            Severity::DataLoss => ("severity danger", "Data loss"),
+        };
+        let evidence = (!evidence.is_empty()).then(|| view! { <p class="evidence">{evidence}</p> });
+        let show = (!link.is_empty()).then(|| view! { <button on:click=move |_| app.follow(&link)>"Show"</button> });
+        view! { <li><span class=class>{name}</span><div><p>{text}</p>{evidence}</div>{show}</li> }
+    };
+    view! { <ul class="findings">{findings.into_iter().map(finding).collect_view()}</ul> }.into_any()
+}
+
+/// A button when there is a link to follow.
+fn bar_row(app: App, link: Link, content: AnyView) -> AnyView {
+    match link.is_empty() {
+        true => view! { <div class="bar">{content}</div> }.into_any(),
+        false => view! { <button class="bar" on:click=move |_| app.follow(&link)>{content}</button> }.into_any(),
+    }
+}
+
+pub fn bars(app: App, Bars { stacked, items }: Bars) -> AnyView {
+    let total = items.iter().map(|bar| bar.value).sum::<f64>().max(f64::MIN_POSITIVE);
+    let fill = |index: usize, bar: &Bar| {
+        let link = bar.link.clone();
+        (bar.value > 0.0).then(|| {
+            view! {
+                <span
+                    style:width=format!("{}%", 100.0 * bar.value / total)
+                    style:background=format!("var(--series-{})", index % 8)
+                    data-tip=format!("{}\n{}", bar.label, bar.text)
+                    on:click=move |_| if stacked { app.follow(&link) }
+                />
+            }
+        })
+    };
+    let stack = stacked.then(|| view! { <div class="stack">{items.iter().enumerate().map(|(index, bar)| fill(index, bar)).collect_view()}</div> });
+    let row = |(index, bar): (usize, &Bar)| {
+        let key = stacked.then(|| view! { <span class="key" style:background=format!("var(--series-{})", index % 8) /> });
+        let track = (!stacked).then(|| view! { <span class="track">{fill(0, bar)}</span> });
+        let content = view! { {key} <span class="label">{bar.label.clone()}</span> {track} <span class="figure">{bar.text.clone()}</span> };
+        bar_row(app, bar.link.clone(), content.into_any())
+    };
+    view! { {stack} <div class="bars" class:stacked=stacked>{items.iter().enumerate().map(row).collect_view()}</div> }.into_any()
+}

@@ -1,0 +1,59 @@
+//! The top line: what is open, what is wrong with it, and the commands.
+
+use leptos::prelude::*;
+use report::{Role, Severity, View, format};
+
+use super::Dialog;
+use super::input::Picker;
+use crate::app::App;
+use crate::open;
+use crate::panel::controls::controls;
+
+pub fn header(app: App, picker: Picker, dialog: RwSignal<Option<Dialog>>) -> AnyView {
+    let (files, badges) = (app.part(|page| page.summary.files.clone()), app.part(|page| page.summary.badges.clone()));
+    let problems = app.part(|page| page.summary.problems.clone());
+    let files = move || {
+        let files = files.read();
+        let more = Some(files.len().saturating_sub(1) as u64).filter(|&more| more > 0).map(|more| format!(" + {}", format::counted(more, "file")));
+        let list = files.iter().take(20).cloned().collect::<Vec<_>>().join("\n");
+        files.first().cloned().map(|first| view! { <span class="files" data-tip=list>{first}<small>{more}</small></span> })
+    };
+    let problems = move || {
+        let problems = problems.read();
+        let (count, is_loss) = (problems.len(), problems.iter().any(|problem| problem.severity == Severity::DataLoss));
+        (count > 0).then(|| {
+            view! {
+                <button class="problems" class:danger=is_loss aria-label=format::counted(count as u64, "problem") on:click=move |_| dialog.set(Some(Dialog::Problems))>
+                    <svg viewBox="0 0 16 16" aria-hidden="true"><path d="M8 2l6.5 11.5h-13zM8 6.5v3.2M8 11.5v.1" /></svg>
+                    {count}
+                </button>
+            }
+        })
+    };
+    let close = move |_| {
+        open::close(app);
+        app.messages.set(Vec::new());
+        app.show(View::default());
+    };
+    let has_nothing = move || !app.opening.has_data.get();
+    view! {
+        <header class="top">
+            <h1>
+                <button data-tip="Close and return to the first page" on:click=close>
+                    <svg viewBox="0 0 16 16" aria-hidden="true"><path d="M2 14V9M6 14V2M10 14V6M14 14v-3" /></svg>
+                    "auxscope"
+                </button>
+            </h1>
+            {files}
+            {move || badges.get().into_iter().map(|badge| view! { <span class="badge">{badge}</span> }).collect_view()}
+            {controls(app, app.part(|page| page.summary.controls.clone()))}
+            {problems}
+            <div class="commands">
+                <button data-tip="A capture or a dump, or binaries and sources for the one that is open (O)" on:click=move |_| picker.pick(Role::Main, false)>"Open"</button>
+                <button data-tip="Open a second capture or dump as the baseline" disabled=has_nothing on:click=move |_| picker.pick(Role::Baseline, false)>"Compare"</button>
+                <button aria-label="Help" on:click=move |_| dialog.set(Some(Dialog::Help))>"?"</button>
+            </div>
+        </header>
+    }
+    .into_any()
+}

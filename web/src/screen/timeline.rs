@@ -1,0 +1,91 @@
+//! The timeline over the tabs, with its toolbar.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use report::{Answer, Query, Timeline};
+use web_sys::{Element, KeyboardEvent, PointerEvent};
+
+use crate::app::App;
+use crate::panel::controls::controls;
+use crate::picture::time::{self, RULER};
+use crate::picture::tracks::{GUTTER, Scene, Strip, Tracks};
+use crate::picture;
+
+/// Tracks are asked for in whole groups of this many, so that their shared scale holds still while they scroll.
+const GROUP: usize = 32;
+
+pub fn timeline(app: App, chips: AnyView) -> AnyView {
+    let answer = RwSignal::new(Arc::new(Timeline::default()));
+    let axis = app.part(|page| page.summary.axis.unwrap_or_default());
+    let scene = move || Scene { timeline: answer.get(), axis: axis.get(), zoom: app.zoom(), selection: app.selection() };
+    let window_height = window().inner_height().ok().and_then(|height| height.as_f64()).unwrap_or(720.0);
+    let most = RwSignal::new(RULER + 22.0 * (window_height / 160.0).round());
+    let row = Memo::new(move |_| ((most.get() - RULER) / f64::from(answer.read().track_count)).clamp(22.0, 56.0).floor());
+    let tracks = picture::live(move || Tracks { scene: scene(), row: row.get() });
+    let (strip, _) = picture::canvas(app, "Whole capture".to_owned(), picture::live(move || Strip(scene())), f64::MAX.into());
+    let (canvas, port) = picture::canvas(app, "Timeline".to_owned(), tracks, most.into());
+
+    let query = Memo::new(move |_| {
+        let port = port.get();
+        let rows = port.rows(row.get(), usize::MAX);
+        let first = rows.start / GROUP * GROUP;
+        let query = Query::Timeline {
+            view: app.question().only(|key| key != "q" && !key.starts_with("sort.")),
+            bins: ((port.width - GUTTER).max(128.0) as u32 / 64) * 32,
+            first_track: first as u32,
+            tracks: (rows.end.max(first + 1).next_multiple_of(GROUP) - first) as u32,
+        };
+        (port.width > 0.0).then_some((app.edition.get(), query))
+    });
+    Effect::new(move || {
+        let Some((_, query)) = query.get() else { return };
+        spawn_local(async move {
+            if let Some(Answer::Timeline(timeline)) = app.ask(query).await {
+                answer.try_set(Arc::new(timeline));
+            }
+        });
+    });
+
+    let resize = move |by: f64| most.set((port.get_untracked().height + by).clamp(RULER + 22.0, window_height * 0.7));
+    let on_drag = move |event: PointerEvent| {
+        let handle: Element = event_target(&event);
+        if handle.has_pointer_capture(event.pointer_id()) {
+            resize(f64::from(event.client_y()) - handle.get_bounding_client_rect().y());
+        }
+    };
+    let on_key = move |event: KeyboardEvent| match event.key().as_str() {
+        "ArrowUp" => resize(-22.0),
+        "ArrowDown" => resize(22.0),
+        _ => {}
+    };
+    let save = move |_| picture::save_png(app, &*tracks.get_untracked(), "Timeline", port.get_untracked().width, app.file_name("timeline", "png"));
+    view! {
+        <section class="timeline" aria-label="Time">
+            {strip}
+            {canvas}
+            <div
+                class="splitter"
+                role="separator"
+                tabindex="0"
+                aria-label="Height of the timeline"
+                aria-valuenow=move || (100.0 * most.get() / window_height).round()
+                on:pointerdown=|event| _ = event_target::<Element>(&event).set_pointer_capture(event.pointer_id())
+                on:pointermove=on_drag
+                on:keydown=on_key
+            />
+            <div class="toolbar">
+                {chips}
+                {controls(app, Memo::new(move |_| answer.read().controls.clone()))}
+                <div class="segments">
+                    <button aria-label="Zoom out" data-tip="Zoom out (S)" on:click=move |_| time::zoom(app, 2.0)>"−"</button>
+                    <button aria-label="Zoom in" data-tip="Zoom in (W)" on:click=move |_| time::zoom(app, 0.5)>"+"</button>
+                    <button data-tip="Fit the selection, or everything (F)" on:click=move |_| time::fit(app)>"Fit"</button>
+                </div>
+                <button class="quiet" aria-label="Save the timeline as PNG" on:click=save>"PNG"</button>
+            </div>
+        </section>
+    }
+    .into_any()
+}
