@@ -21,6 +21,8 @@ pub struct Recording {
     pub sideband: Sideband,
     /// SPE first, then each event that has samples.
     pub profiles: Vec<Profile>,
+    /// How many of the profiles' samples are a group member's reading, and no record of the file.
+    pub member_samples: u64,
     pub spe_metadata: Option<spe::Metadata>,
     /// Where SPE records were damaged or cut off: the CPU, and the timestamp before the place.
     pub spe_gaps: Vec<(Option<u32>, u64)>,

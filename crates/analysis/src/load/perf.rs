@@ -32,6 +32,7 @@ struct Parts {
     samples: BTreeMap<usize, Builder>,
     /// The event and last reading of each counter that is read with samples, by its id.
     readings: FxHashMap<u64, (Option<usize>, u64)>,
+    member_samples: u64,
     /// Whether the kernel has called the AUX buffer a ring.
     overwritten: bool,
     undecoded_bytes: u64,
@@ -93,6 +94,7 @@ impl Parts {
                 .saturating_sub(std::mem::replace(last, counter.value));
             if let Some(event) = event.filter(|&event| event != sample.id.event && gain > 0) {
                 self.builder(event).push_sample(sample, gain);
+                self.member_samples += 1;
             }
         }
     }
@@ -132,6 +134,7 @@ impl Loader for PerfLoader {
     fn finish(self: Box<Self>, recording: &mut Recording) {
         let (header, mut parts) = (self.reader.into_header(), self.parts);
         recording.format = "perf.data";
+        recording.member_samples = parts.member_samples;
         recording.diagnostics.append(&mut parts.damage);
         if let count @ 1.. = parts.unlisted_damage {
             recording.diagnostics.push(Diagnostic::data_loss(format!(

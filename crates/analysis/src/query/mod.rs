@@ -31,6 +31,7 @@ pub type Work<T> = Result<T, Pending>;
 
 pub struct Cx<'a> {
     pub main: &'a Side,
+    #[expect(dead_code)]
     pub baseline: &'a Side,
     pub view: &'a View,
     pub detail: Detail,

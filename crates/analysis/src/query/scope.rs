@@ -17,6 +17,7 @@ const SLICE: usize = 64;
 #[derive(Clone)]
 pub struct Scope<'a> {
     pub cx: &'a Cx<'a>,
+    #[expect(dead_code)]
     pub side: &'a Side,
     pub recording: &'a Recording,
     pub profile: &'a Profile,

@@ -37,6 +37,7 @@ pub struct Profile {
     pub lanes: Vec<Lane>,
     pub threads: Vec<Thread>,
     /// The call chains as a tree. A frame comes after its caller.
+    #[expect(dead_code)]
     pub frames: Vec<Frame>,
 }
 
@@ -72,6 +73,7 @@ impl Profile {
     }
 
     /// The time at which to ask the sideband about a place on the axis.
+    #[expect(dead_code)]
     pub fn sideband_time(&self, place: u64) -> u64 {
         match self.axis.unit {
             report::TimeUnit::Nanoseconds => self.origin.saturating_add(place),

@@ -18,17 +18,22 @@ pub fn add(cx: &Cx, report: &mut Map<String, Value>) -> Work<()> {
         return Ok(());
     };
     let mut by_event = Vec::new();
+    let mut members = recording.member_samples;
     for profile in &recording.profiles {
         let scope = Scope::new(cx, cx.main, recording, profile, cx.view);
         if profile.is_spe {
             report.insert("spe".into(), spe(&scope)?);
         } else {
+            if scope.is_filtered() {
+                members = 0;
+            }
             let totals = scope.totals()?;
             by_event.push((&profile.name, totals.records, totals.weight));
         }
     }
     if !by_event.is_empty() {
-        let records: u64 = by_event.iter().map(|event| event.1).sum();
+        let samples: u64 = by_event.iter().map(|event| event.1).sum();
+        let records = samples.saturating_sub(members);
         let by_event: Value = by_event.into_iter().map(|(event, samples, period)| json!({"event": event, "samples": samples, "period": period})).collect();
         report.insert(
             "samples".into(),
