@@ -1,0 +1,214 @@
+//! Calls on the time axis, within a budget. Neighbours that are too short to tell apart merge into crowds.
+
+use std::ops::Range;
+
+use super::profile::slot;
+
+/// Calls further than this from a thread's first are not charted.
+const DEEPEST: i32 = 200;
+/// A crowd is at most this many times as long as the resolution, so that phases of a program stay visible.
+const CROWD: u64 = 8;
+
+/// A call, or a crowd of short calls at one depth.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Slice {
+    /// The thread.
+    pub thread: u32,
+    /// 0 for the thread's first function, and below 0 for the callers that it was found to have.
+    pub depth: i32,
+    /// The function. For a crowd, the one with most of its time, if any has.
+    pub function: u32,
+    /// The calls in it.
+    pub calls: u32,
+    /// When the first starts.
+    pub start: u64,
+    /// When the last ends.
+    pub end: u64,
+    /// Whether it is one call that was seen from start to end.
+    pub whole: bool,
+    /// The lead of `function` in a majority vote by time.
+    lead: u64,
+}
+
+impl Slice {
+    #[inline(always)]
+    pub(crate) fn call(
+        thread: u32,
+        depth: i32,
+        function: u32,
+        start: u64,
+        end: u64,
+        whole: bool,
+    ) -> Self {
+        Self {
+            thread,
+            depth,
+            function,
+            calls: 1,
+            start,
+            end,
+            whole,
+            lead: end - start,
+        }
+    }
+
+    /// Whether it is a call that no chart of this resolution merges.
+    #[inline(always)]
+    pub fn stands_alone(&self, resolution: u64) -> bool {
+        self.calls == 1 && self.end - self.start >= resolution
+    }
+
+    /// Takes in the next slice of the same thread and depth, if both are small and near.
+    #[inline(always)]
+    fn absorb(&mut self, next: &Self, resolution: u64) -> bool {
+        let near = next.start.wrapping_sub(self.end) < resolution
+            && next.end - self.start <= resolution.saturating_mul(CROWD);
+        if !near
+            || self.calls == 0
+            || self.stands_alone(resolution)
+            || next.stands_alone(resolution)
+        {
+            return false;
+        }
+        let same = self.function == next.function;
+        self.function = if self.lead < next.lead {
+            next.function
+        } else {
+            self.function
+        };
+        self.lead = if same {
+            self.lead + next.lead
+        } else {
+            self.lead.abs_diff(next.lead)
+        };
+        (self.end, self.calls, self.whole) =
+            (next.end, self.calls.saturating_add(next.calls), false);
+        true
+    }
+}
+
+/// The calls that touch a window.
+#[derive(Clone, Debug, Default)]
+pub struct Chart {
+    window: Range<u64>,
+    resolution: u64,
+    budget: usize,
+    slices: Vec<Slice>,
+    /// For each thread and depth, the slice that may yet grow.
+    open: Vec<Vec<Slice>>,
+}
+
+impl Chart {
+    /// The resolution coarsens as far as is needed to keep to about `budget` slices.
+    pub(crate) fn new(window: Range<u64>, resolution: u64, budget: usize) -> Self {
+        Self {
+            window,
+            resolution,
+            budget,
+            ..Self::default()
+        }
+    }
+
+    /// Calls at least this long are each a slice of their own.
+    pub fn resolution(&self) -> u64 {
+        self.resolution
+    }
+
+    /// By thread, depth and time.
+    pub fn slices(&self) -> &[Slice] {
+        &self.slices
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&mut self, slice: Slice) {
+        if slice.depth.abs() > DEEPEST
+            || slice.end < self.window.start
+            || slice.start >= self.window.end
+        {
+            return;
+        }
+        let lane = slot(&mut self.open, slice.thread as usize, Vec::new());
+        // Depths 0, -1, 1, -2 and so on, since few threads go far either way.
+        let open = slot(
+            lane,
+            (slice.depth << 1 ^ slice.depth >> 31) as usize,
+            Slice::default(),
+        );
+        if !open.absorb(&slice, self.resolution) {
+            let closed = std::mem::replace(open, slice);
+            if closed.calls != 0 {
+                self.slices.push(closed);
+                if self.slices.len() >= self.budget {
+                    self.coarsen();
+                }
+            }
+        }
+    }
+
+    fn sort(&mut self) {
+        self.slices
+            .sort_by_key(|slice| (slice.thread, slice.depth, slice.start));
+    }
+
+    /// Merges sorted slices at the present resolution.
+    fn merge(&mut self) {
+        let resolution = self.resolution;
+        self.slices.dedup_by(|next, kept| {
+            (kept.thread, kept.depth) == (next.thread, next.depth) && kept.absorb(next, resolution)
+        });
+    }
+
+    #[cold]
+    fn coarsen(&mut self) {
+        self.sort();
+        let times = self
+            .slices
+            .iter()
+            .fold((u64::MAX, 0), |(start, end), slice| {
+                (slice.start.min(start), slice.end.max(end))
+            });
+        while self.slices.len() > self.budget / 2 && self.resolution <= (times.1 - times.0) / 64 {
+            self.resolution = (self.resolution * 2).max(1);
+            self.merge();
+        }
+        // So many threads and depths cannot be merged.
+        self.budget = self.budget.max(self.slices.len() * 3 / 2);
+    }
+
+    pub(crate) fn finish(&mut self) {
+        let open = std::mem::take(&mut self.open);
+        self.slices
+            .extend(open.into_iter().flatten().filter(|slice| slice.calls != 0));
+        self.sort();
+    }
+
+    /// The part that touches `window`, at a resolution that is no finer than this chart's.
+    #[must_use]
+    pub fn view(&self, window: Range<u64>, resolution: u64) -> Self {
+        let slices = self
+            .slices
+            .iter()
+            .filter(|slice| slice.end >= window.start && slice.start < window.end)
+            .copied()
+            .collect();
+        let mut view = Self {
+            slices,
+            ..Self::new(window, resolution.max(self.resolution), self.budget)
+        };
+        view.merge();
+        view
+    }
+
+    /// A pass over a window does not see long calls end, so they are taken from the chart of the whole trace.
+    pub(crate) fn complete(&mut self, whole: &Self) {
+        if self.resolution >= whole.resolution {
+            return *self = whole.view(self.window.clone(), whole.resolution);
+        }
+        let long = |slice: &Slice| slice.stands_alone(whole.resolution);
+        self.slices.retain(|slice| !long(slice));
+        self.slices.extend(whole.slices.iter().filter(|slice| {
+            long(slice) && slice.end >= self.window.start && slice.start < self.window.end
+        }));
+        self.sort();
+    }
+}

@@ -1,0 +1,10 @@
+//! From steps to call stacks, and from those to totals and charts.
+
+mod chart;
+mod profile;
+mod stack;
+
+pub use chart::{Chart, Slice};
+pub(crate) use profile::slot;
+pub use profile::{Branch, Bucket, Cost, FunctionTotal, Node, Profile, Visit, function_totals};
+pub(crate) use stack::{Observers, Stack};

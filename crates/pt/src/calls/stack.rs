@@ -1,0 +1,418 @@
+//! A thread's call stack, kept sane through tail calls, unwinding, gaps, and returns from before the trace.
+
+use super::{Chart, Profile, Slice};
+use crate::flow::{Action, Step};
+use crate::{Gap, Role};
+
+/// How many frames are searched for the one that flow comes back to.
+const SEARCH: usize = 1024;
+/// A deeper stack is taken for the residue of unseen returns, and is begun anew.
+const DEEPEST: usize = 1 << 17;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Origin {
+    Call,
+    FarCall,
+    /// The call was not seen, so `return_to` is a guess or 0.
+    Unseen,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Frame {
+    function: u32,
+    /// Its place in the tree of the present pass.
+    node: u32,
+    return_to: u64,
+    start: u64,
+    origin: Origin,
+    /// Whether `start` is when it was called.
+    entered: bool,
+    /// Whether flow in it is unknown.
+    gap: bool,
+}
+
+/// Where a stack reports to.
+pub(crate) struct Observers<'a> {
+    pub thread: u32,
+    pub profile: Option<&'a mut Profile>,
+    pub chart: Option<&'a mut Chart>,
+    /// Whether the profile counts this batch.
+    pub counted: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stack {
+    frames: Vec<Frame>,
+    /// The callers of the first function, innermost first, as returns have revealed them.
+    /// The first function is at depth 0, so each of these is one further below 0.
+    pub callers: Vec<u32>,
+    /// Whether the stack was begun anew, after which no more callers are taken.
+    restarted: bool,
+    /// The frames at the bottom that may have returned and been called again in a gap.
+    doubtful: usize,
+    /// Why tracing is off, and where it may come back.
+    paused: Option<(u32, u64)>,
+    born: Option<u64>,
+    /// The time of the last step.
+    pub time: u64,
+}
+
+impl Stack {
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.frames[..]) + size_of_val(&self.callers[..])
+    }
+
+    /// The node that time is spent in, unless tracing is off.
+    #[inline(always)]
+    pub fn running(&self) -> Option<u32> {
+        self.frames
+            .last()
+            .filter(|_| self.paused.is_none())
+            .map(|frame| frame.node)
+    }
+
+    /// Finds the frames their places in another tree.
+    pub fn replant(&mut self, thread: u32, profile: &mut Profile) {
+        let mut parent = None;
+        for frame in &mut self.frames {
+            frame.node = profile.child(thread, parent, frame.function);
+            parent = Some(frame.node);
+        }
+    }
+
+    #[inline(always)]
+    fn depth(&self) -> i32 {
+        self.frames.len() as i32 - self.callers.len() as i32
+    }
+
+    #[inline(always)]
+    fn push(
+        &mut self,
+        to: &mut Observers,
+        function: u32,
+        entered: bool,
+        origin: Origin,
+        return_to: u64,
+    ) {
+        if self.frames.len() >= DEEPEST {
+            self.restart(to);
+        }
+        let parent = self.frames.last().map(|frame| frame.node);
+        let node = to.profile.as_mut().map_or(0, |profile| {
+            let node = profile.child(to.thread, parent, function);
+            if entered && to.counted {
+                profile.call(node, self.time);
+            }
+            node
+        });
+        self.frames.push(Frame {
+            function,
+            node,
+            return_to,
+            start: self.time,
+            origin,
+            entered,
+            gap: false,
+        });
+    }
+
+    /// Ends the top frame. `seen` says that it really ends now.
+    #[inline(always)]
+    fn pop(&mut self, to: &mut Observers, seen: bool) -> Option<Frame> {
+        let frame = self.frames.pop()?;
+        let whole = seen && frame.entered && self.frames.len() >= self.doubtful;
+        self.doubtful = self.doubtful.min(self.frames.len());
+        if let Some(profile) = to.profile.as_mut().filter(|_| whole && to.counted) {
+            profile.time_call(frame.function, to.thread, frame.start, self.time);
+        }
+        if let Some(chart) = &mut to.chart {
+            chart.add(Slice::call(
+                to.thread,
+                self.depth(),
+                frame.function,
+                frame.start,
+                self.time,
+                whole,
+            ));
+        }
+        Some(frame)
+    }
+
+    fn unwind(&mut self, to: &mut Observers, len: usize, seen: bool) {
+        while self.frames.len() > len {
+            self.pop(to, seen);
+        }
+    }
+
+    #[cold]
+    fn restart(&mut self, to: &mut Observers) {
+        self.unwind(to, 0, false);
+        self.restarted = true;
+    }
+
+    /// Ends every frame, since the thread is seen no more.
+    pub fn close(&mut self, to: &mut Observers) {
+        self.unwind(to, 0, false);
+    }
+
+    /// The index of the innermost frame that passes `test`, among the `most` innermost.
+    fn find(&self, most: usize, test: impl Fn(&Frame) -> bool) -> Option<usize> {
+        let from = self.frames.len().saturating_sub(most);
+        Some(from + self.frames[from..].iter().rposition(test)?)
+    }
+
+    /// The frame that a step lands in. Code without names is many functions, so only the top frame can be it.
+    fn find_function(&self, step: &Step) -> Option<usize> {
+        self.find(
+            if step.role == Role::Unnamed {
+                1
+            } else {
+                SEARCH
+            },
+            |frame| frame.function == step.function,
+        )
+    }
+
+    /// A tail call, or a jump into the middle of another function.
+    fn replace(&mut self, to: &mut Observers, step: &Step) {
+        if step.role == Role::Start {
+            self.restart(to);
+        }
+        let entered = step.role != Role::Inside;
+        let (origin, return_to) = self
+            .pop(to, entered)
+            .map_or((Origin::Unseen, 0), |old| (old.origin, old.return_to));
+        self.push(to, step.function, entered, origin, return_to);
+    }
+
+    /// A return to another place than the one that the top frame was called from.
+    fn stray_return(&mut self, to: &mut Observers, step: &Step) {
+        let top = self.pop(to, true);
+        let called = top.is_some_and(|top| top.origin != Origin::Unseen);
+        if let Some(index) = self.find(SEARCH, |frame| frame.return_to == step.address) {
+            self.unwind(to, index, true);
+            self.settle(to, step);
+        } else if called && step.role == Role::Entry {
+            // A retpoline: the return address was overwritten to make a jump.
+            self.replace(to, step);
+        } else if let Some(index) = self.find_function(step) {
+            self.unwind(to, index + 1, called);
+        } else if called {
+            // Another stack, as after swapcontext.
+            self.restart(to);
+            self.push(to, step.function, false, Origin::Unseen, 0);
+        } else if self.frames.is_empty() {
+            self.settle(to, step);
+        } else {
+            self.push(
+                to,
+                step.function,
+                false,
+                Origin::Unseen,
+                top.map_or(0, |top| top.return_to),
+            );
+        }
+    }
+
+    /// After a return: if no frame is left, the function returned to has been running since before the trace.
+    #[inline(always)]
+    fn settle(&mut self, to: &mut Observers, step: &Step) {
+        if self.frames.is_empty() {
+            self.reveal(to, step.function);
+        }
+    }
+
+    #[cold]
+    fn reveal(&mut self, to: &mut Observers, function: u32) {
+        if self.restarted || self.callers.len() >= DEEPEST {
+            return self.push(to, function, false, Origin::Unseen, 0);
+        }
+        self.callers.push(function);
+        let node = to
+            .profile
+            .as_mut()
+            .map_or(0, |profile| profile.reveal(to.thread, function));
+        let start = self.born.unwrap_or(self.time);
+        self.frames.push(Frame {
+            function,
+            node,
+            return_to: 0,
+            start,
+            origin: Origin::Unseen,
+            entered: false,
+            gap: false,
+        });
+    }
+
+    fn far_return(&mut self, to: &mut Observers, step: &Step) {
+        match self.find(SEARCH, |frame| frame.origin == Origin::FarCall) {
+            Some(index) => {
+                let left_at = self.frames[index].return_to;
+                self.unwind(to, index, true);
+                self.resume(to, step, left_at);
+            }
+            None => self.stray_return(to, step),
+        }
+    }
+
+    /// Flow appears at an address, having last been seen at `left_at`.
+    fn resume(&mut self, to: &mut Observers, step: &Step, left_at: u64) {
+        let after_gap = self.frames.last().is_some_and(|top| top.gap);
+        // Whether this is where flow left the top frame, which even at its first instruction is no new call.
+        let mut returned = !after_gap && step.address == left_at;
+        if step.role == Role::Start && !returned {
+            self.restart(to);
+        } else if !returned
+            && let Some(index) = self.find(SEARCH, |frame| frame.return_to == step.address)
+        {
+            // A match further down means that returns were missed.
+            let exact = index + 1 == self.frames.len();
+            self.unwind(to, index, exact);
+            if after_gap && !exact {
+                self.doubtful = index;
+            }
+            returned = true;
+        } else if after_gap {
+            self.leave_gap(to, step);
+        }
+        match self
+            .find_function(step)
+            .filter(|_| returned || step.role != Role::Entry)
+        {
+            Some(index) => self.unwind(to, index + 1, false),
+            None => self.push(
+                to,
+                step.function,
+                step.role == Role::Entry,
+                Origin::Unseen,
+                left_at,
+            ),
+        }
+    }
+
+    /// Drops the frames that must have ended in a gap, so that unseen returns do not pile them up.
+    fn leave_gap(&mut self, to: &mut Observers, step: &Step) {
+        self.doubtful = self.frames.len();
+        // Missing code may be the caller, as qsort is of a comparison.
+        if step.role != Role::Entry
+            || self
+                .frames
+                .last()
+                .is_some_and(|top| top.function < Gap::COUNT)
+        {
+            self.pop(to, false);
+        }
+        let same = |frame: &Frame| frame.function == step.function;
+        let len = match step.role {
+            Role::Entry => self.find(SEARCH, same),
+            Role::Unnamed => Some(
+                self.frames.len() + 1
+                    - self
+                        .frames
+                        .iter()
+                        .rev()
+                        .take_while(|frame| same(frame))
+                        .count(),
+            ),
+            Role::Inside | Role::Part | Role::Start => None,
+        };
+        self.unwind(to, len.unwrap_or(usize::MAX), false);
+    }
+
+    fn gap(&mut self, to: &mut Observers, function: u32) {
+        match self.frames.last() {
+            Some(top) if top.function == function => {}
+            // A callback has returned to the missing code that called it.
+            Some(top) if top.gap && function == Gap::UnknownReturn as u32 => {}
+            Some(top) if top.gap => {
+                let (origin, return_to) = (top.origin, top.return_to);
+                self.pop(to, false);
+                self.push(to, function, false, origin, return_to);
+            }
+            _ => self.push(to, function, false, Origin::Unseen, 0),
+        }
+        if let Some(top) = self.frames.last_mut() {
+            top.gap = true;
+        }
+    }
+
+    /// Ends a pause that began at `since`, and says where flow was last seen.
+    fn wake(&mut self, to: &mut Observers, since: u64) -> u64 {
+        self.born.get_or_insert(self.time);
+        let Some((reason, left_at)) = self.paused.take() else {
+            return 0;
+        };
+        if reason != Gap::Off as u32 {
+            // Anything may have happened, so the old frames end where they were last seen.
+            let now = std::mem::replace(&mut self.time, since);
+            self.restart(to);
+            self.time = now;
+        }
+        let depth = self.depth();
+        if let Some(chart) = &mut to.chart {
+            chart.add(Slice::call(
+                to.thread, depth, reason, since, self.time, true,
+            ));
+        }
+        left_at
+    }
+
+    /// `time` is no earlier than that of the step before.
+    #[inline(always)]
+    pub fn apply(&mut self, to: &mut Observers, step: &Step, time: u64) {
+        if step.action == Action::Pause && self.paused.is_some() {
+            return self.paused = Some((step.function, 0));
+        }
+        let since = std::mem::replace(&mut self.time, time);
+        match step.action {
+            Action::Call => self.push(to, step.function, true, Origin::Call, step.address),
+            Action::Return
+                if self
+                    .frames
+                    .last()
+                    .is_some_and(|top| top.return_to == step.address) =>
+            {
+                self.pop(to, true);
+                self.settle(to, step);
+            }
+            Action::Tick | Action::Block => {}
+            _ => self.apply_rare(to, step, since),
+        }
+    }
+
+    fn apply_rare(&mut self, to: &mut Observers, step: &Step, since: u64) {
+        match step.action {
+            Action::FarCall => self.push(to, step.function, true, Origin::FarCall, step.address),
+            Action::Return => self.stray_return(to, step),
+            Action::FarReturn => self.far_return(to, step),
+            // longjmp, an exception on its way to a handler, or the way into and out of a function's cold part.
+            Action::Leap | Action::Jump if matches!(step.role, Role::Inside | Role::Part) => {
+                let most = match (step.action, step.role) {
+                    (Action::Leap, _) => usize::MAX,
+                    (_, Role::Inside) => 2,
+                    _ => 0,
+                };
+                match self.find(most, |frame| frame.function == step.function) {
+                    Some(index) => self.unwind(to, index + 1, true),
+                    // The part stands on its function's frame, whose call goes on.
+                    None if step.role == Role::Part => {
+                        self.push(to, step.function, true, Origin::Call, 0)
+                    }
+                    None => self.replace(to, step),
+                }
+            }
+            Action::Leap | Action::Jump => self.replace(to, step),
+            Action::Exit => _ = self.pop(to, true),
+            Action::Resume => {
+                let left_at = self.wake(to, since);
+                self.resume(to, step, left_at);
+            }
+            Action::Gap => {
+                self.wake(to, since);
+                self.gap(to, step.function);
+            }
+            Action::Pause => self.paused = Some((step.function, step.address)),
+            Action::Call | Action::Tick | Action::Block => {}
+        }
+    }
+}

@@ -1,0 +1,338 @@
+//! Basic blocks, each decoded once and linked to its successors, and the paths that runs of TNT bits take through them.
+
+use iced_x86::{Code as Op, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
+use rustc_hash::FxHashMap;
+
+use crate::{Machine, Role};
+
+pub(crate) const UNLINKED: u32 = u32::MAX;
+/// The outcomes of one run at most: a whole short TNT.
+pub(crate) const RUN_BITS: u8 = 6;
+/// A block gets a table of runs at this count.
+pub(crate) const HOT: u64 = 32;
+const RUNS_PER_TABLE: usize = 2 << RUN_BITS;
+const MOST_RUNS: usize = RUNS_PER_TABLE << 15;
+const MOST_INSTRUCTIONS: u16 = 1024;
+/// Past this many blocks, addresses without code are no longer told apart.
+const MOST_MISSING: usize = 1 << 21;
+const RECENT: usize = 1 << 12;
+
+/// How a block ends. Those up to `Call` need no packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum End {
+    /// With no branch.
+    Fall,
+    MovCr3,
+    Jump,
+    Call,
+    Conditional,
+    Return,
+    IndirectJump,
+    IndirectCall,
+    FarCall,
+    FarReturn,
+    /// An empty block: its bytes are no instruction.
+    Undecodable,
+    /// An empty block: there are no bytes.
+    Missing,
+}
+
+/// Instructions that run in a row, within one function. Blocks may overlap.
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    /// Its stated address.
+    pub start: u64,
+    pub(crate) target: u64,
+    /// How often it ran outside of runs, or was reached if it is missing.
+    pub(crate) count: u64,
+    /// The block after it, and the one at `target`.
+    pub(crate) next: [u32; 2],
+    /// Where its table starts in [`Code::runs`], or 0.
+    pub(crate) runs: u32,
+    /// The image.
+    pub image: u32,
+    /// The function.
+    pub function: u32,
+    /// Its length in bytes, which is 0 for an address without code.
+    pub bytes: u16,
+    /// Its length in instructions.
+    pub instructions: u16,
+    /// 16, 32 or 64.
+    pub width: u8,
+    pub(crate) end: End,
+    pub(crate) role: Role,
+}
+
+impl Block {
+    /// The stated address of `next[side]`.
+    #[inline(always)]
+    pub(crate) fn successor(&self, side: usize) -> u64 {
+        if side == 0 {
+            self.start.wrapping_add(self.bytes.into())
+        } else {
+            self.target
+        }
+    }
+}
+
+/// Where some outcomes lead from a block, as far as they stay in its function and meet only direct jumps.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Run {
+    pub hits: u64,
+    pub end: u32,
+    pub instructions: u16,
+    /// The outcomes that it takes; 0 if not even the first.
+    pub used: u8,
+    pub known: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    address: u64,
+    /// The process and width; never 0.
+    space: u64,
+    valid: (u64, u64),
+    bias: u64,
+    block: u32,
+}
+
+/// The blocks met so far. It serves every pass with the same [`Machine`].
+pub struct Code {
+    pub(crate) blocks: Vec<Block>,
+    /// For each hot block, a table by outcomes with their stop bit.
+    pub(crate) runs: Vec<Run>,
+    /// By image, stated address, width, and the length of a block that was cut short.
+    ids: FxHashMap<(u32, u64, u8, u16), u32>,
+    recent: Box<[Recent; RECENT]>,
+}
+
+impl Default for Code {
+    fn default() -> Self {
+        Self {
+            blocks: Vec::new(),
+            runs: vec![Run::default()],
+            ids: FxHashMap::default(),
+            recent: vec![Recent::default(); RECENT]
+                .try_into()
+                .unwrap_or_else(|_| unreachable!()),
+        }
+    }
+}
+
+/// How an instruction ends a block, if it does (Intel SDM volume 3, "COFI Type for Branch Instructions").
+fn classify(instruction: &Instruction) -> Option<End> {
+    use Mnemonic::*;
+    let op = instruction.code();
+    Some(match (instruction.flow_control(), instruction.mnemonic()) {
+        (FlowControl::Next, Mov) if instruction.op0_register() == Register::CR3 => End::MovCr3,
+        (FlowControl::Next | FlowControl::Exception | FlowControl::XbeginXabortXend, _)
+        | (_, Into) => return None,
+        (FlowControl::ConditionalBranch, _) => End::Conditional,
+        (FlowControl::UnconditionalBranch, _) if op.is_jmp_short_or_near() => End::Jump,
+        (FlowControl::UnconditionalBranch | FlowControl::IndirectBranch, _)
+        | (_, Vmlaunch | Vmresume) => End::IndirectJump,
+        // Such a call only fetches its own address, and the hardware does not count it as one.
+        _ if op.is_call_near() && instruction.near_branch_target() == instruction.next_ip() => {
+            return None;
+        }
+        _ if op.is_call_near() => End::Call,
+        _ if op.is_call_near_indirect() => End::IndirectCall,
+        (_, Ret) => End::Return,
+        (FlowControl::Return, _) => End::FarReturn,
+        _ => End::FarCall,
+    })
+}
+
+impl Code {
+    /// Every block; the numbers in a [`Profile`](crate::Profile) are indices here.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// The block at a runtime address, and its bias.
+    #[inline(always)]
+    pub(crate) fn at(
+        &mut self,
+        machine: &mut dyn Machine,
+        process: u32,
+        address: u64,
+        width: u8,
+        time: u64,
+    ) -> (u32, u64) {
+        let space = u64::from(process) << 8 | u64::from(width);
+        let slot = ((address ^ space << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            >> (64 - RECENT.ilog2())) as usize;
+        let recent = &self.recent[slot];
+        if recent.address != address
+            || recent.space != space
+            || time < recent.valid.0
+            || time > recent.valid.1
+        {
+            let place = machine.locate(process, address, time);
+            let block = self.block(
+                machine,
+                place.image,
+                address.wrapping_sub(place.bias),
+                width,
+                0,
+            );
+            self.recent[slot] = Recent {
+                address,
+                space,
+                valid: place.valid.into_inner(),
+                bias: place.bias,
+                block,
+            };
+        }
+        (self.recent[slot].block, self.recent[slot].bias)
+    }
+
+    /// The block at a stated address. Unless `most` is 0, it ends once it has that many bytes.
+    #[inline(never)]
+    pub(crate) fn block(
+        &mut self,
+        machine: &mut dyn Machine,
+        image: u32,
+        start: u64,
+        width: u8,
+        most: u16,
+    ) -> u32 {
+        if let Some(&id) = self.ids.get(&(image, start, width, most)) {
+            return id;
+        }
+        if self.blocks.len() >= MOST_MISSING && start != 0 && machine.code(image, start).is_none() {
+            return self.block(machine, image, 0, width, 0);
+        }
+        let function = machine.function(image, start);
+        let mut block = Block {
+            start,
+            target: 0,
+            count: 0,
+            next: [UNLINKED; 2],
+            runs: 0,
+            image,
+            function: function.id,
+            bytes: 0,
+            instructions: 0,
+            width,
+            end: End::Missing,
+            role: function.role,
+        };
+        if let Some(bytes) = machine.code(image, start) {
+            let room = if most == 0 {
+                function.end.wrapping_sub(start)
+            } else {
+                most.into()
+            };
+            let mut decoder =
+                Decoder::with_ip(width.into(), bytes, start, DecoderOptions::NO_INVALID_CHECK);
+            block.end = End::Undecodable;
+            while block.instructions < MOST_INSTRUCTIONS
+                && (block.bytes == 0 || u64::from(block.bytes) < room)
+            {
+                let instruction = decoder.decode();
+                if instruction.code() == Op::INVALID {
+                    break;
+                }
+                block.instructions += 1;
+                block.bytes += instruction.len() as u16;
+                block.end = End::Fall;
+                if let Some(end) = classify(&instruction) {
+                    (block.end, block.target) = (end, instruction.near_branch_target());
+                    break;
+                }
+            }
+        }
+        let id = self.blocks.len() as u32;
+        self.blocks.push(block);
+        self.ids.insert((image, start, width, most), id);
+        id
+    }
+
+    /// A block's successor, unless it lies outside the image.
+    #[inline(never)]
+    pub(crate) fn link(&mut self, machine: &mut dyn Machine, id: u32, side: usize) -> Option<u32> {
+        let block = self.blocks[id as usize];
+        if block.next[side] == UNLINKED {
+            machine.code(block.image, block.successor(side))?;
+            self.blocks[id as usize].next[side] =
+                self.block(machine, block.image, block.successor(side), block.width, 0);
+        }
+        Some(self.blocks[id as usize].next[side])
+    }
+
+    /// Gives a block a table of runs, while there is room.
+    #[cold]
+    pub(crate) fn heat(&mut self, id: u32) {
+        if self.runs.len() < MOST_RUNS && self.blocks[id as usize].runs == 0 {
+            self.blocks[id as usize].runs = self.runs.len() as u32;
+            self.runs
+                .resize(self.runs.len() + RUNS_PER_TABLE, Run::default());
+        }
+    }
+
+    /// Follows the outcomes under the stop bit of `key`, and tells `each` the blocks of the run.
+    fn trace(
+        &mut self,
+        machine: &mut dyn Machine,
+        first: u32,
+        key: usize,
+        mut each: impl FnMut(&mut Block),
+    ) -> Run {
+        let mut run = Run {
+            known: true,
+            ..Run::default()
+        };
+        // Blocks count only once a branch after them has taken an outcome, since an interrupt may come first.
+        let (mut id, mut waiting, mut left) = (first, Vec::new(), key.ilog2());
+        while left > 0 && waiting.len() < 8 {
+            let block = self.blocks[id as usize];
+            let side = match block.end {
+                End::Fall => 0,
+                End::Jump => 1,
+                End::Conditional => key >> (left - 1) & 1,
+                _ => break,
+            };
+            let Some(next) = self
+                .link(machine, id, side)
+                .filter(|&next| self.blocks[next as usize].function == block.function)
+            else {
+                break;
+            };
+            waiting.push(id);
+            id = next;
+            if block.end == End::Conditional {
+                for passed in waiting.drain(..) {
+                    run.instructions += self.blocks[passed as usize].instructions;
+                    each(&mut self.blocks[passed as usize]);
+                }
+                (run.end, run.used, left) = (id, run.used + 1, left - 1);
+            }
+        }
+        run
+    }
+
+    /// Works out an entry of a block's table.
+    #[cold]
+    pub(crate) fn learn(&mut self, machine: &mut dyn Machine, id: u32, key: usize) {
+        let run = self.trace(machine, id, key, |_| {});
+        self.runs[self.blocks[id as usize].runs as usize + key] = run;
+    }
+
+    /// How often each block ran since this was last asked.
+    pub(crate) fn take_counts(&mut self, machine: &mut dyn Machine) -> Vec<u64> {
+        for id in 0..self.blocks.len() {
+            let table = self.blocks[id].runs as usize;
+            for key in (2..RUNS_PER_TABLE).take_while(|_| table != 0) {
+                let hits = std::mem::take(&mut self.runs[table + key].hits);
+                if hits != 0 {
+                    self.trace(machine, id as u32, key, |block| block.count += hits);
+                }
+            }
+        }
+        self.blocks
+            .iter_mut()
+            .map(|block| std::mem::take(&mut block.count))
+            .collect()
+    }
+}

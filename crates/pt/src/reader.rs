@@ -1,0 +1,208 @@
+//! Packets in order, with their addresses expanded, their FUPs explained and the time kept.
+
+use crate::clock::{Clock, widen_tsc};
+use crate::packet::{Fault, PSB, find_psb};
+use crate::{FupRole, Packet, Settings, Stream};
+
+/// A TSC this far ahead, about a second, is believed only if the next one is no earlier.
+const LEAP: u64 = 1 << 31;
+
+/// Whether the start of a file holds a PSB and the whole header that follows one.
+pub fn sniff(mut head: &[u8]) -> bool {
+    while let Some(at) = find_psb(head) {
+        head = &head[at + PSB.len()..];
+        while let Ok((packet, len)) = Packet::parse(head, 0, 0) {
+            match packet {
+                Packet::PsbEnd | Packet::Ovf => return true,
+                Packet::Tnt { .. } | Packet::Tip(_) => break,
+                _ => head = &head[len..],
+            }
+        }
+    }
+    false
+}
+
+/// A position in a [`Stream`]. A copy goes on from the same place.
+#[derive(Clone, Debug)]
+pub struct Reader {
+    segment: usize,
+    at: usize,
+    /// The offset of the segment in the stream.
+    base: u64,
+    last_ip: u64,
+    item_bytes: u8,
+    in_psb: bool,
+    next_fup: FupRole,
+    timed: bool,
+    pub(crate) clock: Clock,
+}
+
+impl Reader {
+    /// At the stream's first PSB.
+    pub fn new(stream: &Stream, settings: Settings) -> Self {
+        let mut reader = Self {
+            segment: 0,
+            at: 0,
+            base: 0,
+            last_ip: 0,
+            item_bytes: 0,
+            in_psb: false,
+            next_fup: FupRole::Interrupt,
+            timed: stream.first_tsc().is_some(),
+            clock: Clock::new(settings, stream.first_tsc().unwrap_or(0)),
+        };
+        reader.synchronise(stream);
+        reader
+    }
+
+    /// The offset of the next packet in the stream.
+    #[inline(always)]
+    pub fn offset(&self) -> u64 {
+        self.base + self.at as u64
+    }
+
+    /// The ticks at the last timing packet; they never decrease.
+    #[inline(always)]
+    pub fn ticks(&self) -> u64 {
+        if self.timed {
+            self.clock.now
+        } else {
+            self.offset()
+        }
+    }
+
+    fn enter(&mut self, stream: &Stream, segment: usize) {
+        (self.segment, self.at) = (segment, 0);
+        self.base = stream
+            .segments
+            .get(segment)
+            .map_or(stream.size(), |segment| segment.offset);
+    }
+
+    /// Moves to the next PSB, or the end.
+    fn synchronise(&mut self, stream: &Stream) {
+        self.clock.forget();
+        self.item_bytes = 0;
+        while let Some(segment) = stream.segments.get(self.segment) {
+            match find_psb(&segment.bytes[self.at..]) {
+                Some(skipped) => return self.at += skipped,
+                None => self.enter(stream, self.segment + 1),
+            }
+        }
+    }
+
+    /// The next packet.
+    #[inline(always)]
+    pub fn next(&mut self, stream: &Stream) -> Option<Packet> {
+        let (packet, len) = loop {
+            let bytes = &stream.segments.get(self.segment)?.bytes[self.at..];
+            match Packet::parse(bytes, self.last_ip, self.item_bytes) {
+                Ok(parsed) => break parsed,
+                Err(fault) => {
+                    if let Some(trouble) = self.recover(stream, fault, bytes.is_empty()) {
+                        return Some(trouble);
+                    }
+                }
+            }
+        };
+        self.at += len;
+        if self.item_bytes != 0 && !packet.keeps_block() {
+            self.item_bytes = 0;
+        }
+        match packet {
+            Packet::Pad => {}
+            Packet::Tnt { .. } => self.next_fup = FupRole::Interrupt,
+            Packet::Cyc(cycles) => self.clock.cyc(cycles),
+            Packet::Mtc(ctc) => self.clock.mtc(ctc),
+            Packet::Tip(ip) | Packet::TipPge(ip) | Packet::TipPgd(ip) => {
+                self.last_ip = ip.unwrap_or(self.last_ip);
+                self.next_fup = FupRole::Interrupt;
+            }
+            _ => return Some(self.follow(stream, packet)),
+        }
+        Some(packet)
+    }
+
+    /// Moves on from the end of a segment or from bytes that are no packet, and says if anything was lost.
+    #[cold]
+    fn recover(&mut self, stream: &Stream, fault: Fault, at_end: bool) -> Option<Packet> {
+        if fault == Fault::Invalid {
+            self.at += 1;
+            self.synchronise(stream);
+            return Some(Packet::Invalid);
+        }
+        self.enter(stream, self.segment + 1);
+        if stream.segments.get(self.segment)?.after_loss {
+            self.synchronise(stream);
+            return Some(Packet::Lost);
+        }
+        (!at_end).then_some(Packet::Invalid)
+    }
+
+    /// Keeps up with the rarer packets.
+    fn follow(&mut self, stream: &Stream, packet: Packet) -> Packet {
+        match packet {
+            Packet::Psb => (self.last_ip, self.in_psb, self.next_fup) = (0, true, FupRole::Status),
+            Packet::PsbEnd => (self.in_psb, self.next_fup) = (false, FupRole::Interrupt),
+            Packet::Ovf => (self.in_psb, self.next_fup) = (false, FupRole::Status),
+            Packet::Tsc(low) => {
+                let tsc = widen_tsc(low, stream.reference);
+                match tsc.saturating_sub(self.clock.now) > LEAP
+                    && self.next_stamp(stream).is_some_and(|next| next.1 < tsc)
+                {
+                    true => self.clock.forget(),
+                    false => self.clock.tsc(tsc),
+                }
+            }
+            Packet::Tma { ctc, fast_counter } => self.clock.tma(ctc, fast_counter),
+            Packet::Cbr(ratio) => self.clock.cbr(ratio),
+            Packet::Bbp { item_bytes, .. } => self.item_bytes = item_bytes,
+            Packet::Fup(ip, _) => {
+                self.last_ip = ip.unwrap_or(self.last_ip);
+                let role = std::mem::take(&mut self.next_fup);
+                let stale = role == FupRole::Status && self.enable_follows(stream);
+                return Packet::Fup(ip, if stale { FupRole::Stale } else { role });
+            }
+            _ if self.in_psb || self.next_fup == FupRole::Status => {}
+            Packet::ModeTsx { aborted: true, .. } => self.next_fup = FupRole::Abort,
+            // These events share the FUP of their transfer.
+            Packet::Cfe {
+                kind: 1 | 3 | 5 | 6 | 8 | 9 | 10 | 12,
+                ..
+            } => self.next_fup = FupRole::Interrupt,
+            Packet::ModeTsx { .. }
+            | Packet::ModeExec(_)
+            | Packet::Ptw { fup: true, .. }
+            | Packet::ExStop { fup: true }
+            | Packet::Bep { fup: true }
+            | Packet::Cfe { fup: true, .. }
+            | Packet::Trig { fup: true, .. } => self.next_fup = FupRole::Event,
+            _ => {}
+        }
+        packet
+    }
+
+    /// The offset and TSC of the next PSB+ that has one.
+    pub(crate) fn next_stamp(&self, stream: &Stream) -> Option<(u64, u64)> {
+        let (segment, at, tsc) = stream.stamps(self.segment, self.at).next()?;
+        Some((stream.segments[segment].offset + at as u64, tsc))
+    }
+
+    /// Whether the next packet about flow is a TIP.PGE.
+    fn enable_follows(&self, stream: &Stream) -> bool {
+        let mut bytes = &stream.segments[self.segment].bytes[self.at..];
+        while let Ok((packet, len)) = Packet::parse(bytes, 0, 0) {
+            match packet {
+                Packet::TipPge(_) => return true,
+                Packet::Tnt { .. }
+                | Packet::Tip(_)
+                | Packet::TipPgd(_)
+                | Packet::Fup(..)
+                | Packet::Psb
+                | Packet::Ovf => break,
+                _ => bytes = &bytes[len..],
+            }
+        }
+        false
+    }
+}
