@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use synth::spe;
+use synth::{pt, spe};
 
 /// Writes a synthetic capture, and its ground truth as OUT.truth.json.
 #[derive(Parser)]
@@ -25,10 +25,33 @@ enum Command {
         format: spe::Format,
         out: PathBuf,
     },
+    /// A small Intel PT capture of three threads on two CPUs: DIR/perf.data, its binary DIR/server, and that one's sources
+    PtExample { dir: PathBuf },
+    /// An Intel PT capture of any size, from a program that is built beside OUT and single-stepped
+    Pt {
+        #[arg(long, value_enum, default_value = "server")]
+        program: pt::Program,
+        /// The run is repeated up to this many
+        #[arg(long, default_value_t = 0)]
+        instructions: u64,
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+        threads: u32,
+        #[command(flatten)]
+        format: pt::Format,
+        out: PathBuf,
+    },
 }
 
 fn run(command: Command) -> io::Result<()> {
     match command {
+        Command::PtExample { dir } => pt::save_example(&dir),
+        Command::Pt {
+            program,
+            instructions,
+            threads,
+            format,
+            out,
+        } => pt::save_program(program, threads, instructions, format, &out),
         Command::SpeExample { format, out } => {
             spe::save(&spe::Workload::example(), &format, &out).map(drop)
         }
