@@ -83,21 +83,34 @@ impl App {
 
     fn read_address(self) {
         self.forget_unrecorded();
-        match View::from_fragment(location().hash().unwrap_or_default().trim_start_matches('#')) {
+        match View::from_fragment(
+            location()
+                .hash()
+                .unwrap_or_default()
+                .trim_start_matches('#'),
+        ) {
             Ok(view) => self.view.set(view),
             Err(message) => self.fail(message),
         }
     }
 
     fn forget_unrecorded(self) -> bool {
-        self.unrecorded.write_value().take().map(|timer| timer.clear()).is_some()
+        self.unrecorded
+            .write_value()
+            .take()
+            .map(|timer| timer.clear())
+            .is_some()
     }
 
     /// The address that shows the current view.
     pub fn address(self) -> String {
         let (address, fragment) = (browser::address(), self.view.read_untracked().to_fragment());
         let base = address.split('#').next().unwrap_or_default();
-        if fragment.is_empty() { base.to_owned() } else { format!("{base}#{fragment}") }
+        if fragment.is_empty() {
+            base.to_owned()
+        } else {
+            format!("{base}#{fragment}")
+        }
     }
 
     fn record(self) {
@@ -130,7 +143,8 @@ impl App {
             self.forget_unrecorded();
             self.record();
         };
-        self.unrecorded.set_value(set_timeout_with_handle(record, Duration::from_millis(300)).ok());
+        self.unrecorded
+            .set_value(set_timeout_with_handle(record, Duration::from_millis(300)).ok());
     }
 
     fn say(self, is_error: bool, text: String) {
@@ -150,12 +164,25 @@ impl App {
     }
 
     /// Something of the page on show, which notifies only when it changes.
-    pub fn part<T: Default + PartialEq + Send + Sync + 'static>(self, part: fn(&Page) -> T) -> Memo<T> {
-        Memo::new(move |_| self.shown.read().as_ref().map(|shown| part(&shown.page)).unwrap_or_default())
+    pub fn part<T: Default + PartialEq + Send + Sync + 'static>(
+        self,
+        part: fn(&Page) -> T,
+    ) -> Memo<T> {
+        Memo::new(move |_| {
+            self.shown
+                .read()
+                .as_ref()
+                .map(|shown| part(&shown.page))
+                .unwrap_or_default()
+        })
     }
 
     pub fn axis(self) -> Axis {
-        self.shown.read_untracked().as_ref().and_then(|shown| shown.page.summary.axis).unwrap_or_default()
+        self.shown
+            .read_untracked()
+            .as_ref()
+            .and_then(|shown| shown.page.summary.axis)
+            .unwrap_or_default()
     }
 
     pub fn zoom(self) -> Span {
@@ -174,8 +201,15 @@ impl App {
     /// `None` when a newer query took this one's place, or the answer is about files that are no longer open.
     pub async fn ask(self, query: Query) -> Option<Answer> {
         let edition = self.edition.get_untracked();
-        match self.engine.call(&Request::Ask(query), &JsValue::UNDEFINED).await.0 {
-            Reply::Answer(answer) => return (edition == self.edition.get_untracked()).then_some(answer),
+        match self
+            .engine
+            .call(&Request::Ask(query), &JsValue::UNDEFINED)
+            .await
+            .0
+        {
+            Reply::Answer(answer) => {
+                return (edition == self.edition.get_untracked()).then_some(answer);
+            }
             Reply::Failed(reason) => self.fail(reason),
             _ => {}
         }
@@ -185,20 +219,33 @@ impl App {
     /// The name of a download.
     pub fn file_name(self, part: &str, extension: &str) -> String {
         let shown = self.shown.read_untracked();
-        let capture = shown.as_ref().and_then(|shown| shown.page.summary.files.first()?.rsplit('/').next());
+        let capture = shown
+            .as_ref()
+            .and_then(|shown| shown.page.summary.files.first()?.rsplit('/').next());
         format!("{}-{part}.{extension}", capture.unwrap_or("auxscope"))
     }
 
     fn keep_page_current(self) {
-        let follows_zoom = self.part(|page| page.panels.iter().any(|panel| matches!(&panel.body, Body::Flame(flame) if flame.timed)));
+        let follows_zoom = self.part(|page| {
+            page.panels
+                .iter()
+                .any(|panel| matches!(&panel.body, Body::Flame(flame) if flame.timed))
+        });
         // In steps, so that a scroll bar coming and going asks nothing.
         let pixels = Memo::new(move |_| {
             self.room.track();
             browser::body().client_width().max(320) as u32 / 64 * 64
         });
         let wanted = Memo::new(move |_| {
-            let view = self.question().only(|key| key != "zoom" || follows_zoom.get());
-            (self.edition.get(), self.opening.has_data.get() || view.get("tab") == Some(open::TAB_WITHOUT_FILE), view, pixels.get())
+            let view = self
+                .question()
+                .only(|key| key != "zoom" || follows_zoom.get());
+            (
+                self.edition.get(),
+                self.opening.has_data.get() || view.get("tab") == Some(open::TAB_WITHOUT_FILE),
+                view,
+                pixels.get(),
+            )
         });
         Effect::new(move || {
             let (_, has_page, _, pixels) = wanted.get();
@@ -207,7 +254,12 @@ impl App {
             }
             let (view, detail) = (untrack(|| self.question()), Detail::screen(pixels));
             spawn_local(async move {
-                if let Some(Answer::Page(page)) = self.ask(Query::Page { view: view.clone(), detail }).await
+                if let Some(Answer::Page(page)) = self
+                    .ask(Query::Page {
+                        view: view.clone(),
+                        detail,
+                    })
+                    .await
                     && wanted.read_untracked().1
                 {
                     self.shown.set(Some(Arc::new(Shown { view, detail, page })));

@@ -36,7 +36,12 @@ pub struct Engine {
 
 impl Engine {
     pub fn new() -> Self {
-        Self { line: StoredValue::new_local(Line::default()), busy: RwSignal::new(false), progress: RwSignal::default(), death: RwSignal::new(None) }
+        Self {
+            line: StoredValue::new_local(Line::default()),
+            busy: RwSignal::new(false),
+            progress: RwSignal::default(),
+            death: RwSignal::new(None),
+        }
     }
 
     /// The worker, started if need be. It fetches the decoders by itself, so the page never waits for them.
@@ -46,14 +51,24 @@ impl Engine {
         }
         let options = WorkerOptions::new();
         options.set_type(WorkerType::Module);
-        let worker = Worker::new_with_options(&browser::asset("start-worker.js")?, &options).ok()?;
-        let listener = Closure::<dyn Fn(_)>::new(move |event: web_sys::Event| match event.dyn_ref::<MessageEvent>() {
-            Some(message) => self.receive(&message.data().unchecked_into()),
-            None => self.die(event.dyn_ref().map_or("it could not be loaded".to_owned(), ErrorEvent::message)),
+        let worker =
+            Worker::new_with_options(&browser::asset("start-worker.js")?, &options).ok()?;
+        let listener = Closure::<dyn Fn(_)>::new(move |event: web_sys::Event| {
+            match event.dyn_ref::<MessageEvent>() {
+                Some(message) => self.receive(&message.data().unchecked_into()),
+                None => self.die(
+                    event
+                        .dyn_ref()
+                        .map_or("it could not be loaded".to_owned(), ErrorEvent::message),
+                ),
+            }
         });
         worker.set_onmessage(Some(listener.as_ref().unchecked_ref()));
         worker.set_onerror(Some(listener.as_ref().unchecked_ref()));
-        self.line.write_value().worker = Some(Running { worker: worker.clone(), _listener: listener });
+        self.line.write_value().worker = Some(Running {
+            worker: worker.clone(),
+            _listener: listener,
+        });
         Some(worker)
     }
 
@@ -75,13 +90,17 @@ impl Engine {
     }
 
     fn receive(self, message: &Array) {
-        let reply = serde_wasm_bindgen::from_value(message.get(1)).unwrap_or_else(|error| Reply::Failed(error.to_string()));
+        let reply = serde_wasm_bindgen::from_value(message.get(1))
+            .unwrap_or_else(|error| Reply::Failed(error.to_string()));
         match reply {
             Reply::Progress(progress) => self.progress.set(progress),
             Reply::Died(reason) => self.die(reason),
             reply => {
                 let mut line = self.line.write_value();
-                if let Some(caller) = line.waiting.remove(&(message.get(0).as_f64().unwrap_or_default() as u32)) {
+                if let Some(caller) = line
+                    .waiting
+                    .remove(&(message.get(0).as_f64().unwrap_or_default() as u32))
+                {
                     _ = caller.send((reply, message.get(2)));
                 }
                 self.busy.set(!line.waiting.is_empty());
@@ -90,18 +109,32 @@ impl Engine {
     }
 
     /// Sends the request at once, and returns its reply with the attachment.
-    pub fn call(self, request: &Request, attachment: &JsValue) -> impl Future<Output = (Reply, JsValue)> + use<> {
+    pub fn call(
+        self,
+        request: &Request,
+        attachment: &JsValue,
+    ) -> impl Future<Output = (Reply, JsValue)> + use<> {
         let (caller, reply) = oneshot::channel();
-        let serializer = serde_wasm_bindgen::Serializer::new().serialize_large_number_types_as_bigints(true);
+        let serializer =
+            serde_wasm_bindgen::Serializer::new().serialize_large_number_types_as_bigints(true);
         let number = self.line.read_value().sent + 1;
-        let post = |worker: Worker| worker.post_message(&Array::of3(&number.into(), &request.serialize(&serializer).ok()?, attachment)).ok();
+        let post = |worker: Worker| {
+            worker
+                .post_message(&Array::of3(
+                    &number.into(),
+                    &request.serialize(&serializer).ok()?,
+                    attachment,
+                ))
+                .ok()
+        };
         if self.start().and_then(post).is_some() {
             let mut line = self.line.write_value();
             line.sent = number;
             line.waiting.insert(number, caller);
             self.busy.set(true);
         } else {
-            let reason = "The decoders are not available here. Open the capture in the auxscope viewer.";
+            let reason =
+                "The decoders are not available here. Open the capture in the auxscope viewer.";
             _ = caller.send((Reply::Failed(reason.to_owned()), JsValue::UNDEFINED));
         }
         async { reply.await.unwrap_or((Reply::Dropped, JsValue::UNDEFINED)) }

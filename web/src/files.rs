@@ -4,7 +4,10 @@ use js_sys::{Array, Promise, Reflect};
 use report::message::Source;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
-use web_sys::{Blob, DataTransfer, File, FileList, FileSystemDirectoryEntry, FileSystemEntry, FileSystemFileEntry};
+use web_sys::{
+    Blob, DataTransfer, File, FileList, FileSystemDirectoryEntry, FileSystemEntry,
+    FileSystemFileEntry,
+};
 
 use crate::browser;
 
@@ -19,7 +22,10 @@ pub struct Files {
 
 impl Files {
     fn add(&mut self, path: &str, blob: Blob) {
-        self.sources.push(Source { path: path.trim_start_matches('/').to_owned(), url: None });
+        self.sources.push(Source {
+            path: path.trim_start_matches('/').to_owned(),
+            url: None,
+        });
         self.blobs.push(blob);
     }
 
@@ -31,14 +37,32 @@ impl Files {
 
     /// Files to fetch, as paths with their URLs.
     pub fn hosted(files: impl Iterator<Item = (String, String)>) -> Self {
-        Self { sources: files.map(|(path, url)| Source { path, url: Some(url) }).collect(), ..Self::default() }
+        Self {
+            sources: files
+                .map(|(path, url)| Source {
+                    path,
+                    url: Some(url),
+                })
+                .collect(),
+            ..Self::default()
+        }
     }
 
     pub fn listed(list: Option<FileList>) -> Self {
         let mut files = Self::default();
-        for file in list.iter().flat_map(|list| (0..list.length()).filter_map(|index| list.item(index))) {
-            let in_folder = Reflect::get(&file, &"webkitRelativePath".into()).ok().and_then(|path| path.as_string());
-            files.add(&in_folder.filter(|path| !path.is_empty()).unwrap_or(file.name()), file.into());
+        for file in list
+            .iter()
+            .flat_map(|list| (0..list.length()).filter_map(|index| list.item(index)))
+        {
+            let in_folder = Reflect::get(&file, &"webkitRelativePath".into())
+                .ok()
+                .and_then(|path| path.as_string());
+            files.add(
+                &in_folder
+                    .filter(|path| !path.is_empty())
+                    .unwrap_or(file.name()),
+                file.into(),
+            );
         }
         files
     }
@@ -46,7 +70,10 @@ impl Files {
     /// Folders are walked. The transfer is read at once, since it is empty after its event.
     pub fn dropped(transfer: &DataTransfer) -> impl Future<Output = Self> + use<> {
         let items = transfer.items();
-        let mut entries: Vec<_> = (0..items.length()).rev().filter_map(|index| items.get(index)?.webkit_get_as_entry().ok()?).collect();
+        let mut entries: Vec<_> = (0..items.length())
+            .rev()
+            .filter_map(|index| items.get(index)?.webkit_get_as_entry().ok()?)
+            .collect();
         let has_folder = entries.iter().any(FileSystemEntry::is_directory);
         let listed = Self::listed(transfer.files());
         async move {
@@ -56,10 +83,16 @@ impl Files {
             let mut files = Self::default();
             while let Some(entry) = entries.pop() {
                 let read = match entry.is_directory() {
-                    true => children(entry.unchecked_ref()).await.map(|children| entries.extend(children)),
-                    false => file(entry.unchecked_ref()).await.map(|file| files.add(&entry.full_path(), file.into())),
+                    true => children(entry.unchecked_ref())
+                        .await
+                        .map(|children| entries.extend(children)),
+                    false => file(entry.unchecked_ref())
+                        .await
+                        .map(|file| files.add(&entry.full_path(), file.into())),
                 };
-                files.unreadable.extend(read.err().map(|_| entry.full_path()));
+                files
+                    .unreadable
+                    .extend(read.err().map(|_| entry.full_path()));
             }
             files
         }
@@ -67,7 +100,8 @@ impl Files {
 }
 
 async fn file(entry: &FileSystemFileEntry) -> Result<File, JsValue> {
-    let file = Promise::new(&mut |done, failed| entry.file_with_callback_and_callback(&done, &failed));
+    let file =
+        Promise::new(&mut |done, failed| entry.file_with_callback_and_callback(&done, &failed));
     Ok(JsFuture::from(file).await?.unchecked_into())
 }
 
@@ -75,7 +109,9 @@ async fn file(entry: &FileSystemFileEntry) -> Result<File, JsValue> {
 async fn children(folder: &FileSystemDirectoryEntry) -> Result<Vec<FileSystemEntry>, JsValue> {
     let (reader, mut entries) = (folder.create_reader(), Vec::new());
     loop {
-        let batch = Promise::new(&mut |done, failed| _ = reader.read_entries_with_callback_and_callback(&done, &failed));
+        let batch = Promise::new(&mut |done, failed| {
+            _ = reader.read_entries_with_callback_and_callback(&done, &failed)
+        });
         let batch: Array = JsFuture::from(batch).await?.unchecked_into();
         if batch.length() == 0 {
             entries.retain(|entry: &FileSystemEntry| entry.name() != ".git");

@@ -33,9 +33,20 @@ pub struct Example {
 pub async fn examples() -> Option<Vec<Example>> {
     let example = |line: &str| {
         let mut fields = line.split('\t').map(str::to_owned);
-        Some(Example { id: fields.next()?, title: fields.next()?, about: fields.next()?, files: fields.collect() })
+        Some(Example {
+            id: fields.next()?,
+            title: fields.next()?,
+            about: fields.next()?,
+            files: fields.collect(),
+        })
     };
-    Some(browser::fetch_text(&browser::asset("examples/index.tsv")?).await?.lines().filter_map(example).collect())
+    Some(
+        browser::fetch_text(&browser::asset("examples/index.tsv")?)
+            .await?
+            .lines()
+            .filter_map(example)
+            .collect(),
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -77,14 +88,21 @@ pub fn watch(app: App) {
         app.engine.start();
     });
     Effect::new(move || {
-        let Some(reason) = app.engine.death.get() else { return };
+        let Some(reason) = app.engine.death.get() else {
+            return;
+        };
         let reason = reason.trim_end_matches('.');
-        let (drops, was_loading) = (app.opening.drops.get_value(), app.opening.loads.get_untracked() > 0);
+        let (drops, was_loading) = (
+            app.opening.drops.get_value(),
+            app.opening.loads.get_untracked() > 0,
+        );
         close(app);
         if was_loading && !drops.is_empty() {
             app.fail(format!("The decoder stopped on the last file ({reason}). What was open before it has been read again."));
             app.opening.drops.set_value(drops.clone());
-            drops.into_iter().for_each(|(role, files)| load(app, role, files, Cause::Again));
+            drops
+                .into_iter()
+                .for_each(|(role, files)| load(app, role, files, Cause::Again));
         } else {
             app.fail(format!("The decoder stopped ({reason}). The file may be too large for this browser's memory. You can open another."));
         }
@@ -104,20 +122,48 @@ pub fn close(app: App) {
 
 fn open_origin(app: App, origin: &View) {
     if let Some(urls) = origin.get("url") {
-        let parse = |url| Url::new_with_base(url, &browser::address()).ok().filter(|url| matches!(&*url.protocol(), "http:" | "https:"));
+        let parse = |url| {
+            Url::new_with_base(url, &browser::address())
+                .ok()
+                .filter(|url| matches!(&*url.protocol(), "http:" | "https:"))
+        };
         let Some(urls) = urls.lines().map(parse).collect::<Option<Vec<_>>>() else {
             return app.fail("The link's url is not an http or https address.");
         };
-        let is_allowed = |url: &Url| Ok(url.origin()) == location().origin() || consents().and_then(|store| store.get_item(&url.href()).ok()?).is_some();
+        let is_allowed = |url: &Url| {
+            Ok(url.origin()) == location().origin()
+                || consents()
+                    .and_then(|store| store.get_item(&url.href()).ok()?)
+                    .is_some()
+        };
         let hrefs = urls.iter().map(Url::href).collect();
-        if urls.iter().all(is_allowed) { fetch(app, hrefs) } else { app.opening.foreign.set(hrefs) }
+        if urls.iter().all(is_allowed) {
+            fetch(app, hrefs)
+        } else {
+            app.opening.foreign.set(hrefs)
+        }
     } else if let Some(id) = origin.get("example").map(str::to_owned) {
         app.opening.loads.update(|loads| *loads += 1);
         spawn_local(async move {
-            match examples().await.into_iter().flatten().find(|example| example.id == id) {
+            match examples()
+                .await
+                .into_iter()
+                .flatten()
+                .find(|example| example.id == id)
+            {
                 Some(example) => {
-                    let file = |path: String| Some((path.clone(), browser::asset(&format!("examples/{id}/{path}.bin"))?));
-                    load(app, Role::Main, Files::hosted(example.files.into_iter().filter_map(file)), Cause::Address);
+                    let file = |path: String| {
+                        Some((
+                            path.clone(),
+                            browser::asset(&format!("examples/{id}/{path}.bin"))?,
+                        ))
+                    };
+                    load(
+                        app,
+                        Role::Main,
+                        Files::hosted(example.files.into_iter().filter_map(file)),
+                        Cause::Address,
+                    );
                 }
                 None => app.fail("This copy of auxscope has no such example."),
             }
@@ -137,9 +183,20 @@ pub fn fetch(app: App, urls: Vec<String>) {
     let file = |url: String| {
         consents().map(|store| store.set_item(&url, "allowed"));
         let path = Url::new(&url).map(|url| url.pathname()).unwrap_or_default();
-        (js_sys::decode_uri_component(&path).map_or(path, String::from).trim_start_matches('/').to_owned(), url)
+        (
+            js_sys::decode_uri_component(&path)
+                .map_or(path, String::from)
+                .trim_start_matches('/')
+                .to_owned(),
+            url,
+        )
     };
-    load(app, Role::Main, Files::hosted(urls.into_iter().map(file)), Cause::Address);
+    load(
+        app,
+        Role::Main,
+        Files::hosted(urls.into_iter().map(file)),
+        Cause::Address,
+    );
 }
 
 /// Opens what the user dropped, picked or pasted.
@@ -175,10 +232,20 @@ fn load(app: App, role: Role, files: Files, cause: Cause) {
     let opening = app.opening;
     opening.loads.update(|loads| *loads += 1);
     if opening.loads.get_untracked() == 1 || cause == Cause::Address {
-        let label = files.sources.first().map(|source| source.path.clone()).unwrap_or_default();
-        app.engine.progress.set(Progress { label, ..Progress::default() });
+        let label = files
+            .sources
+            .first()
+            .map(|source| source.path.clone())
+            .unwrap_or_default();
+        app.engine.progress.set(Progress {
+            label,
+            ..Progress::default()
+        });
     }
-    let reply = app.engine.call(&Request::Open(role, files.sources.clone()), &files.blobs.iter().collect::<Array>());
+    let reply = app.engine.call(
+        &Request::Open(role, files.sources.clone()),
+        &files.blobs.iter().collect::<Array>(),
+    );
     spawn_local(async move {
         match reply.await.0 {
             Reply::Opened(opened) => {
@@ -186,8 +253,14 @@ fn load(app: App, role: Role, files: Files, cause: Cause) {
                     leave_old_view(app);
                 }
                 if cause != Cause::Again {
-                    opened.refusals.into_iter().for_each(|refusal| app.fail(refusal));
-                    opened.notices.into_iter().for_each(|notice| app.inform(notice));
+                    opened
+                        .refusals
+                        .into_iter()
+                        .for_each(|refusal| app.fail(refusal));
+                    opened
+                        .notices
+                        .into_iter()
+                        .for_each(|notice| app.inform(notice));
                     opening.drops.update_value(|drops| {
                         drops.retain(|_| !(opened.replaced && opening.has_data.get_untracked()));
                         drops.push((role, files));

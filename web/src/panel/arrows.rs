@@ -21,24 +21,42 @@ impl Arrows {
         let mut lanes = vec![std::collections::BTreeMap::new(); LANES];
         let mut place = |(from, to): (u32, u32)| {
             let (low, high) = (from.min(to), from.max(to));
-            let free = lanes.iter().position(|lane| lane.range(..=high).next_back().is_none_or(|(_, &end)| end < low));
+            let free = lanes.iter().position(|lane| {
+                lane.range(..=high)
+                    .next_back()
+                    .is_none_or(|(_, &end)| end < low)
+            });
             free.map(|lane| lanes[lane].insert(low, high));
             (from, to, free.unwrap_or(LANES - 1))
         };
         let placed: Vec<_> = arrows.into_iter().map(&mut place).collect();
-        let width = placed.iter().map(|arrow| HEAD + (arrow.2 + 1) as f64 * LANE).fold(0.0, f64::max);
+        let width = placed
+            .iter()
+            .map(|arrow| HEAD + (arrow.2 + 1) as f64 * LANE)
+            .fold(0.0, f64::max);
         Self { placed, width }
     }
 
     /// The SVG path of what crosses `row`.
     pub fn path(&self, row: u32, height: f64) -> String {
         let (mut path, middle, tip) = (String::new(), height / 2.0 + 0.5, self.width - 2.0);
-        for &(from, to, lane) in self.placed.iter().filter(|(from, to, _)| (*from.min(to)..=*from.max(to)).contains(&row)) {
+        for &(from, to, lane) in self
+            .placed
+            .iter()
+            .filter(|(from, to, _)| (*from.min(to)..=*from.max(to)).contains(&row))
+        {
             let x = self.width - HEAD - lane as f64 * LANE - 0.5;
-            let (top, bottom) = (if row == from.min(to) { middle } else { 0.0 }, if row == from.max(to) { middle } else { height });
+            let (top, bottom) = (
+                if row == from.min(to) { middle } else { 0.0 },
+                if row == from.max(to) { middle } else { height },
+            );
             _ = write!(path, "M{x} {top}V{bottom}");
             if row == from || row == to {
-                _ = write!(path, "M{x} {middle}H{tip}{}", if row == to { "m-4 -3l4 3l-4 3" } else { "" });
+                _ = write!(
+                    path,
+                    "M{x} {middle}H{tip}{}",
+                    if row == to { "m-4 -3l4 3l-4 3" } else { "" }
+                );
             }
         }
         path

@@ -12,14 +12,25 @@ use crate::browser::keyed;
 pub fn controls(app: App, controls: Memo<Vec<Control>>) -> AnyView {
     let each = move |control: Memo<Control>| {
         // A new value alone changes no element, so the focus stays.
-        let (input, value) = (Memo::new(move |_| control.read().input.clone()), Memo::new(move |_| control.read().value.clone()));
+        let (input, value) = (
+            Memo::new(move |_| control.read().input.clone()),
+            Memo::new(move |_| control.read().value.clone()),
+        );
         let Control { key, label, .. } = control.get_untracked();
         let key = StoredValue::new(key);
         let set = move |value: &str| app.follow(&Link::to(&key.get_value(), value));
         (move || match (input.get(), label.clone()) {
-            (Input::Button(link), label) => view! { <button on:click=move |_| app.follow(&link)>{label}</button> }.into_any(),
+            (Input::Button(link), label) => {
+                view! { <button on:click=move |_| app.follow(&link)>{label}</button> }.into_any()
+            }
             (Input::Choice(options), label) => choice(label, options, value, set),
-            (Input::Text { placeholder, suggestions }, label) => text(label, placeholder, suggestions, value, set),
+            (
+                Input::Text {
+                    placeholder,
+                    suggestions,
+                },
+                label,
+            ) => text(label, placeholder, suggestions, value, set),
         })
         .into_any()
     };
@@ -27,9 +38,16 @@ pub fn controls(app: App, controls: Memo<Vec<Control>>) -> AnyView {
 }
 
 /// A few short options lie side by side; more make a list.
-fn choice(label: String, options: Vec<(String, String)>, value: Memo<String>, set: impl Fn(&str) + Copy + 'static) -> AnyView {
+fn choice(
+    label: String,
+    options: Vec<(String, String)>,
+    value: Memo<String>,
+    set: impl Fn(&str) + Copy + 'static,
+) -> AnyView {
     let name = label.clone();
-    let input = if options.len() <= 4 && options.iter().map(|(_, text)| text.len()).sum::<usize>() <= 36 {
+    let input = if options.len() <= 4
+        && options.iter().map(|(_, text)| text.len()).sum::<usize>() <= 36
+    {
         let button = |(option, text): (String, String)| {
             let chosen = option.clone();
             view! { <button aria-pressed=move || (value.read() == option).to_string() on:click=move |_| set(&chosen)>{text}</button> }
@@ -45,17 +63,31 @@ fn choice(label: String, options: Vec<(String, String)>, value: Memo<String>, se
     view! { <div class="control"><span>{label}</span>{input}</div> }.into_any()
 }
 
-fn text(label: String, placeholder: String, suggestions: Vec<String>, value: Memo<String>, set: impl Fn(&str) + Copy + 'static) -> AnyView {
+fn text(
+    label: String,
+    placeholder: String,
+    suggestions: Vec<String>,
+    value: Memo<String>,
+    set: impl Fn(&str) + Copy + 'static,
+) -> AnyView {
     static LISTS: AtomicU32 = AtomicU32::new(0);
     let list = format!("suggestions-{}", LISTS.fetch_add(1, Ordering::Relaxed));
     // A one-line field would run pasted lines together.
     let on_paste = move |event: ClipboardEvent| {
-        if let Some(text) = event.clipboard_data().and_then(|data| data.get_data("text/plain").ok()).filter(|text| text.trim().contains('\n')) {
+        if let Some(text) = event
+            .clipboard_data()
+            .and_then(|data| data.get_data("text/plain").ok())
+            .filter(|text| text.trim().contains('\n'))
+        {
             event.prevent_default();
             set(&text);
         }
     };
-    let (name, id, size) = (label.clone(), list.clone(), placeholder.chars().count().clamp(10, 32));
+    let (name, id, size) = (
+        label.clone(),
+        list.clone(),
+        placeholder.chars().count().clamp(10, 32),
+    );
     view! {
         <div class="control">
             <span>{label}</span>

@@ -20,7 +20,11 @@ use crate::picture::heatmap::HeatmapPicture;
 use crate::picture::{self, Live};
 
 pub fn panels(app: App) -> AnyView {
-    keyed(app.part(|page| page.panels.clone()), |panel| (panel.id.clone(), discriminant(&panel.body)), move |content| panel(app, content))
+    keyed(
+        app.part(|page| page.panels.clone()),
+        |panel| (panel.id.clone(), discriminant(&panel.body)),
+        move |content| panel(app, content),
+    )
 }
 
 /// The body of a panel, which keeps its kind for as long as it is shown.
@@ -39,8 +43,18 @@ fn flame(app: App, flame: Memo<report::Flame>) -> Live {
     Effect::watch(move || flame.track(), move |_, _, _| focus.set(None), false);
     picture::live(move || {
         let flame = flame.get();
-        let (span, selection) = if flame.timed { (app.zoom(), app.selection()) } else { (focus.get().unwrap_or(flame.span), None) };
-        FlamePicture { flame, unit: app.axis().unit, span, selection, focus }
+        let (span, selection) = if flame.timed {
+            (app.zoom(), app.selection())
+        } else {
+            (focus.get().unwrap_or(flame.span), None)
+        };
+        FlamePicture {
+            flame,
+            unit: app.axis().unit,
+            span,
+            selection,
+            focus,
+        }
     })
 }
 
@@ -53,28 +67,58 @@ fn panel(app: App, panel: Memo<Panel>) -> AnyView {
     let most = Memo::new(move |_| {
         let has_note = !panel.read().note.is_empty();
         let room = (app.room.get().1 - if has_note { 88.0 } else { 70.0 }).max(240.0);
-        if count.get() > 3 { room.min(480.0) } else { room }
+        if count.get() > 3 {
+            room.min(480.0)
+        } else {
+            room
+        }
     });
     let download = |label: &'static str, save: Box<dyn Fn() + Send>| {
         let name = move || format!("Save {} as {label}", title());
-        view! { <button class="quiet" aria-label=name on:click=move |_| save()>{label}</button> }.into_any()
+        view! { <button class="quiet" aria-label=name on:click=move |_| save()>{label}</button> }
+            .into_any()
     };
     let png = |picture: Live| {
         let id = id.clone();
         download(
             "PNG",
             Box::new(move || {
-                let width = node.get_untracked().map_or(0, |node| node.client_width()).max(640);
-                picture::save_png(app, &*picture.get_untracked(), &untrack(title), width.into(), app.file_name(&id, "png"));
+                let width = node
+                    .get_untracked()
+                    .map_or(0, |node| node.client_width())
+                    .max(640);
+                picture::save_png(
+                    app,
+                    &*picture.get_untracked(),
+                    &untrack(title),
+                    width.into(),
+                    app.file_name(&id, "png"),
+                );
             }),
         )
     };
-    let drawn = |picture: Live| (picture::canvas(app, first.title.clone(), picture, most.into()).0, Some(png(picture)));
+    let drawn = |picture: Live| {
+        (
+            picture::canvas(app, first.title.clone(), picture, most.into()).0,
+            Some(png(picture)),
+        )
+    };
     let (body, action) = match first.body {
-        Body::Table(_) => (table::table(app, id.clone(), first.title.clone(), body!(panel, Table), most), None),
+        Body::Table(_) => (
+            table::table(
+                app,
+                id.clone(),
+                first.title.clone(),
+                body!(panel, Table),
+                most,
+            ),
+            None,
+        ),
         Body::Heatmap(_) => {
             let map = body!(panel, Heatmap);
-            drawn(picture::live(move || HeatmapPicture::new(map.get(), app.axis().unit)))
+            drawn(picture::live(move || {
+                HeatmapPicture::new(map.get(), app.axis().unit)
+            }))
         }
         Body::Histogram(_) => {
             let histogram = body!(panel, Histogram);
@@ -83,7 +127,10 @@ fn panel(app: App, panel: Memo<Panel>) -> AnyView {
         Body::Flame(_) => drawn(flame(app, body!(panel, Flame))),
         Body::Bars(_) => {
             let bars = body!(panel, Bars);
-            ((move || text::bars(app, bars.get())).into_any(), Some(png(picture::live(move || bars.get()))))
+            (
+                (move || text::bars(app, bars.get())).into_any(),
+                Some(png(picture::live(move || bars.get()))),
+            )
         }
         _ => ((move || text::body(app, panel.get().body)).into_any(), None),
     };
@@ -93,7 +140,11 @@ fn panel(app: App, panel: Memo<Panel>) -> AnyView {
         Width::Half => "panel half",
         Width::Third => "panel third",
     };
-    let note = move || Some(panel.read().note.clone()).filter(|note| !note.is_empty()).map(|note| view! { <p class="note">{note}</p> });
+    let note = move || {
+        Some(panel.read().note.clone())
+            .filter(|note| !note.is_empty())
+            .map(|note| view! { <p class="note">{note}</p> })
+    };
     view! {
         <section class=class data-panel=id node_ref=node>
             <header>

@@ -37,20 +37,42 @@ fn indent(row: &Row) -> f64 {
 
 /// The column that has the arrows before it.
 fn arrow_column(columns: &[Column]) -> usize {
-    columns.iter().rposition(|column| column.kind == ColumnKind::Code).unwrap_or(0)
+    columns
+        .iter()
+        .rposition(|column| column.kind == ColumnKind::Code)
+        .unwrap_or(0)
 }
 
 /// The width that each column's heading needs, and that its longest cell needs.
 fn needs(table: &Table, theme: &Theme) -> Vec<(f64, f64)> {
-    let (sans, mono) = (format!("12px {}", theme.sans), format!("12px {}", theme.mono));
+    let (sans, mono) = (
+        format!("12px {}", theme.sans),
+        format!("12px {}", theme.mono),
+    );
     let need = |(index, column): (usize, &Column)| {
         let extra = |row: &Row| if index == 0 { indent(row) } else { 0.0 };
-        let cells = table.rows.iter().filter_map(|row| Some((row.cells.get(index)?.text(), extra(row))));
-        let (text, extra) = cells.max_by_key(|(text, extra)| text.chars().count() + (extra / 7.0) as usize).unwrap_or_default();
+        let cells = table
+            .rows
+            .iter()
+            .filter_map(|row| Some((row.cells.get(index)?.text(), extra(row))));
+        let (text, extra) = cells
+            .max_by_key(|(text, extra)| text.chars().count() + (extra / 7.0) as usize)
+            .unwrap_or_default();
         // Figures are set as wide as a zero.
         let text = text.replace(|letter: char| letter.is_ascii_digit(), "0");
-        let cell = text_width(&text, if column.kind == ColumnKind::Code { &mono } else { &sans }) * 1.04 + extra;
-        (text_width(&format!("{} {}", column.title, column.unit), &sans) + PADDING + 12.0, cell + PADDING)
+        let cell = text_width(
+            &text,
+            if column.kind == ColumnKind::Code {
+                &mono
+            } else {
+                &sans
+            },
+        ) * 1.04
+            + extra;
+        (
+            text_width(&format!("{} {}", column.title, column.unit), &sans) + PADDING + 12.0,
+            cell + PADDING,
+        )
     };
     table.columns.iter().enumerate().map(need).collect()
 }
@@ -58,10 +80,21 @@ fn needs(table: &Table, theme: &Theme) -> Vec<(f64, f64)> {
 /// Figures are never cut. Text gives way, the widest first, down to a least width.
 fn widths(columns: &[Column], needs: &[(f64, f64)], room: f64) -> Vec<f64> {
     let capped = |cap: f64| {
-        let width = move |(column, &(heading, cell)): (&Column, &(f64, f64))| heading.max(if column.kind == ColumnKind::Number { cell } else { cell.min(cap) }).ceil();
+        let width = move |(column, &(heading, cell)): (&Column, &(f64, f64))| {
+            heading
+                .max(if column.kind == ColumnKind::Number {
+                    cell
+                } else {
+                    cell.min(cap)
+                })
+                .ceil()
+        };
         columns.iter().zip(needs).map(width)
     };
-    let cap = (22..=120).rev().map(|step| f64::from(step) * 8.0).find(|&cap| capped(cap).sum::<f64>() <= room);
+    let cap = (22..=120)
+        .rev()
+        .map(|step| f64::from(step) * 8.0)
+        .find(|&cap| capped(cap).sum::<f64>() <= room);
     capped(cap.unwrap_or(220.0)).collect()
 }
 
@@ -81,10 +114,15 @@ fn cell(cell: &Cell, column: &Column, row: &Row, indent: f64, arrows: Option<Any
         Tone::Better => "better",
         Tone::Worse => "worse",
     };
-    let bar = matches!(cell.bare(), Cell::Portion(..)).then(|| cell.value()).flatten();
+    let bar = matches!(cell.bare(), Cell::Portion(..))
+        .then(|| cell.value())
+        .flatten();
     let content = match *cell.bare() {
         Cell::Check(on) => {
-            let name = row.cells.iter().find_map(|cell| matches!(cell.bare(), Cell::Text(_)).then(|| cell.text()));
+            let name = row
+                .cells
+                .iter()
+                .find_map(|cell| matches!(cell.bare(), Cell::Text(_)).then(|| cell.text()));
             // The answer ticks the box, not the click.
             view! { <input type="checkbox" tabindex="-1" aria-label=name prop:checked=on on:click=|event| event.prevent_default() /> }.into_any()
         }
@@ -94,20 +132,56 @@ fn cell(cell: &Cell, column: &Column, row: &Row, indent: f64, arrows: Option<Any
         Some(percent) => Some(format!("--portion:{percent:.1}%")),
         None => (indent > 0.0).then(|| format!("text-indent:{indent}px")),
     };
-    let class = format!("{} {tone} {}", kind_class(column), if bar.is_some() { "portion" } else { "" });
+    let class = format!(
+        "{} {tone} {}",
+        kind_class(column),
+        if bar.is_some() { "portion" } else { "" }
+    );
     view! { <td class=class style=style data-tip=Some(cell.tip()).filter(|tip| !tip.is_empty())>{arrows}{content}</td> }.into_any()
 }
 
 fn heading(app: App, id: String, table: Memo<Table>, index: usize, column: Column) -> AnyView {
-    let descending = Memo::new(move |_| table.read().sort.filter(|sort| usize::from(sort.column) == index).map(|sort| sort.descending));
-    let order = move || descending.get().map(|descending| if descending { "descending" } else { "ascending" });
-    let (class, Column { title, unit, help, kind }) = (kind_class(&column), column);
-    let label = view! { {title.clone()} {(!unit.is_empty()).then(|| view! { " " <small>{unit}</small> })} };
-    let sort = move |_| {
-        let descending = descending.get_untracked().map_or(kind == ColumnKind::Number, |descending| !descending);
-        app.follow(&Link::to(&format!("sort.{id}"), format!("{}{title}", if descending { "-" } else { "" })));
+    let descending = Memo::new(move |_| {
+        table
+            .read()
+            .sort
+            .filter(|sort| usize::from(sort.column) == index)
+            .map(|sort| sort.descending)
+    });
+    let order = move || {
+        descending.get().map(|descending| {
+            if descending {
+                "descending"
+            } else {
+                "ascending"
+            }
+        })
     };
-    let label = if table.read_untracked().sort.is_some() { view! { <button on:click=sort>{label}</button> }.into_any() } else { label.into_any() };
+    let (
+        class,
+        Column {
+            title,
+            unit,
+            help,
+            kind,
+        },
+    ) = (kind_class(&column), column);
+    let label =
+        view! { {title.clone()} {(!unit.is_empty()).then(|| view! { " " <small>{unit}</small> })} };
+    let sort = move |_| {
+        let descending = descending
+            .get_untracked()
+            .map_or(kind == ColumnKind::Number, |descending| !descending);
+        app.follow(&Link::to(
+            &format!("sort.{id}"),
+            format!("{}{title}", if descending { "-" } else { "" }),
+        ));
+    };
+    let label = if table.read_untracked().sort.is_some() {
+        view! { <button on:click=sort>{label}</button> }.into_any()
+    } else {
+        label.into_any()
+    };
     view! { <th scope="col" class=class aria-sort=order data-tip=Some(help).filter(|help| !help.is_empty())>{label}</th> }.into_any()
 }
 
@@ -148,20 +222,42 @@ impl Scroll {
     }
 
     fn on_scroll(self) {
-        let offset = self.node.get_untracked().map_or(0.0, |node| node.scroll_top().into());
+        let offset = self
+            .node
+            .get_untracked()
+            .map_or(0.0, |node| node.scroll_top().into());
         // The echo of `go` is less exact than what it set.
         if (offset - self.offset_of(self.top.get_untracked())).abs() > 1.0 {
-            self.top.set((((offset / self.length()) * f64::from(self.last_top())).round() as u32).min(self.last_top()));
+            self.top.set(
+                (((offset / self.length()) * f64::from(self.last_top())).round() as u32)
+                    .min(self.last_top()),
+            );
         }
     }
 
     fn fetch(self) {
-        let Some(shown) = self.app.shown.get_untracked() else { return };
-        let (first, count) = (self.top.get_untracked().saturating_sub(AHEAD), self.visible.get_untracked() + 2 * AHEAD);
-        let query = Query::Rows { view: shown.view.clone(), detail: shown.detail, panel: self.id.get_value(), first, count };
+        let Some(shown) = self.app.shown.get_untracked() else {
+            return;
+        };
+        let (first, count) = (
+            self.top.get_untracked().saturating_sub(AHEAD),
+            self.visible.get_untracked() + 2 * AHEAD,
+        );
+        let query = Query::Rows {
+            view: shown.view.clone(),
+            detail: shown.detail,
+            panel: self.id.get_value(),
+            first,
+            count,
+        };
         spawn_local(async move {
             if let Some(Answer::Rows(rows)) = self.app.ask(query).await
-                && self.app.shown.read_untracked().as_ref().is_some_and(|now| now.view == shown.view)
+                && self
+                    .app
+                    .shown
+                    .read_untracked()
+                    .as_ref()
+                    .is_some_and(|now| now.view == shown.view)
             {
                 self.window.try_set(rows);
             }
@@ -171,12 +267,24 @@ impl Scroll {
     /// The rows to draw: the nearest at hand, while the wanted ones are on their way.
     fn rows(self) -> Range<u32> {
         let (held, visible) = (held(&self.window.read()), self.visible.get());
-        let first = self.top.get().min(held.end.saturating_sub(visible)).max(held.start);
+        let first = self
+            .top
+            .get()
+            .min(held.end.saturating_sub(visible))
+            .max(held.start);
         first..first.saturating_add(visible).min(held.end)
     }
 
     fn follow_row(self, row: u32) {
-        let link = self.window.with_untracked(|window| Some(window.rows.get(row.checked_sub(window.first)? as usize)?.link.clone()));
+        let link = self.window.with_untracked(|window| {
+            Some(
+                window
+                    .rows
+                    .get(row.checked_sub(window.first)? as usize)?
+                    .link
+                    .clone(),
+            )
+        });
         self.app.follow(&link.unwrap_or_default());
     }
 }
@@ -184,8 +292,20 @@ impl Scroll {
 pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo<f64>) -> AnyView {
     let total = Memo::new(move |_| table.read().total);
     let visible = Memo::new(move |_| total.get().min(((most.get() - HEAD - FOOT) / ROW) as u32));
-    let (window, top, node) = (RwSignal::new(table.get_untracked()), RwSignal::new(0), NodeRef::<Div>::new());
-    let scroll = Scroll { app, id: StoredValue::new(id), node, window, total, visible, top };
+    let (window, top, node) = (
+        RwSignal::new(table.get_untracked()),
+        RwSignal::new(0),
+        NodeRef::<Div>::new(),
+    );
+    let scroll = Scroll {
+        app,
+        id: StoredValue::new(id),
+        node,
+        window,
+        total,
+        visible,
+        top,
+    };
     let cursor = RwSignal::new(None::<u32>);
     let on_screen = move || top.get()..top.get().saturating_add(visible.get());
 
@@ -211,7 +331,10 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
     });
     Effect::new(move || {
         let rows = on_screen();
-        if !holds(&window.read_untracked(), rows.start.saturating_sub(10)..rows.end.saturating_add(10)) {
+        if !holds(
+            &window.read_untracked(),
+            rows.start.saturating_sub(10)..rows.end.saturating_add(10),
+        ) {
             scroll.fetch();
         }
     });
@@ -226,12 +349,19 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
         if let Some(need) = needs.get_mut(arrow_column(&window.columns)) {
             need.1 += arrows.read().width;
         }
-        let before = before.filter(|(columns, _)| *columns == window.columns).into_iter().flat_map(|(_, needs)| needs);
-        needs.iter_mut().zip(before).for_each(|(need, before)| need.1 = need.1.max(before.1));
+        let before = before
+            .filter(|(columns, _)| *columns == window.columns)
+            .into_iter()
+            .flat_map(|(_, needs)| needs);
+        needs
+            .iter_mut()
+            .zip(before)
+            .for_each(|(need, before)| need.1 = need.1.max(before.1));
         (window.columns.clone(), needs)
     });
     let size = browser::size_of(node);
-    let widths = Memo::new(move |_| needs.with(|(columns, needs)| widths(columns, needs, size.get().0)));
+    let widths =
+        Memo::new(move |_| needs.with(|(columns, needs)| widths(columns, needs, size.get().0)));
     let width = move || widths.read().iter().sum::<f64>();
     let height = move || HEAD + f64::from(visible.get()) * ROW;
 
@@ -248,7 +378,12 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
             let on_click = move |_| {
                 cursor.set(Some(number));
                 // Dragging over a name to copy it is no click.
-                if leptos::prelude::window().get_selection().ok().flatten().is_none_or(|selection| selection.is_collapsed()) {
+                if leptos::prelude::window()
+                    .get_selection()
+                    .ok()
+                    .flatten()
+                    .is_none_or(|selection| selection.is_collapsed())
+                {
                     scroll.follow_row(number);
                 }
             };
@@ -261,7 +396,13 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
         rows.map(row).collect_view()
     };
     let on_key = move |event: KeyboardEvent| {
-        let (at, page) = (cursor.get().filter(|row| on_screen().contains(row)).map(i64::from), i64::from(visible.get()));
+        let (at, page) = (
+            cursor
+                .get()
+                .filter(|row| on_screen().contains(row))
+                .map(i64::from),
+            i64::from(visible.get()),
+        );
         let step = |rows: i64| at.map_or(top.get().into(), |at| at + rows);
         let row = match event.key().as_str() {
             _ if total.get() == 0 || browser::target_within(&event, "button").is_some() => return,
@@ -284,9 +425,19 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
     };
     let spare = StoredValue::new(0.0);
     let on_wheel = move |event: WheelEvent| {
-        if scroll.length() >= LONGEST_SCROLL && event.delta_y().abs() > event.delta_x().abs() && !event.ctrl_key() && !event.shift_key() {
+        if scroll.length() >= LONGEST_SCROLL
+            && event.delta_y().abs() > event.delta_x().abs()
+            && !event.ctrl_key()
+            && !event.shift_key()
+        {
             event.prevent_default();
-            let rows = spare.get_value() + event.delta_y() / if event.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { ROW } else { 1.0 };
+            let rows = spare.get_value()
+                + event.delta_y()
+                    / if event.delta_mode() == WheelEvent::DOM_DELTA_PIXEL {
+                        ROW
+                    } else {
+                        1.0
+                    };
             spare.set_value(rows.fract());
             scroll.go(i64::from(top.get()) + rows as i64);
         }
@@ -296,7 +447,14 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
         let count = |count: u32| format::count(count.into());
         match total {
             0 => Some("No rows match.".to_owned()),
-            _ => (total > visible.get()).then(|| format!("{}–{} of {}", count(rows.start.saturating_add(1)), count(rows.end), count(total))),
+            _ => (total > visible.get()).then(|| {
+                format!(
+                    "{}–{} of {}",
+                    count(rows.start.saturating_add(1)),
+                    count(rows.end),
+                    count(total)
+                )
+            }),
         }
     };
     view! {

@@ -11,7 +11,11 @@ use crate::browser;
 
 pub fn body(app: App, body: Body) -> AnyView {
     match body {
-        Body::Text(text) => text.lines().map(|line| view! { <p class="prose">{line.to_owned()}</p> }).collect_view().into_any(),
+        Body::Text(text) => text
+            .lines()
+            .map(|line| view! { <p class="prose">{line.to_owned()}</p> })
+            .collect_view()
+            .into_any(),
         Body::Code(text) => code(text),
         Body::Tiles(list) => facts("tiles", list),
         Body::Facts(list) => facts("facts", list),
@@ -25,7 +29,11 @@ pub fn copy_button(text: impl Fn() -> String + 'static) -> AnyView {
     let copy = move |_| {
         let text = text();
         spawn_local(async move {
-            label.try_set(if browser::copy(&text).await { "Copied" } else { "Copy by hand" });
+            label.try_set(if browser::copy(&text).await {
+                "Copied"
+            } else {
+                "Copy by hand"
+            });
             set_timeout(move || _ = label.try_set("Copy"), Duration::from_secs(2));
         });
     };
@@ -34,41 +42,57 @@ pub fn copy_button(text: impl Fn() -> String + 'static) -> AnyView {
 
 pub fn code(text: String) -> AnyView {
     let shown = text.clone();
-    view! { <div class="code"><pre>{shown}</pre>{copy_button(move || text.clone())}</div> }.into_any()
+    view! { <div class="code"><pre>{shown}</pre>{copy_button(move || text.clone())}</div> }
+        .into_any()
 }
 
 fn facts(class: &'static str, facts: Vec<Fact>) -> AnyView {
     let fact = |fact: Fact| {
-        let detail = (!fact.detail.is_empty()).then(|| view! { <dd class="detail">{fact.detail}</dd> });
+        let detail =
+            (!fact.detail.is_empty()).then(|| view! { <dd class="detail">{fact.detail}</dd> });
         view! { <div><dt>{fact.label}</dt><dd class="value">{fact.value}</dd>{detail}</div> }
     };
     view! { <dl class=class>{facts.into_iter().map(fact).collect_view()}</dl> }.into_any()
 }
 
 pub fn findings(app: App, findings: Vec<Finding>) -> AnyView {
-    let finding = |Finding { severity, text, evidence, link }| {
+    let finding = |Finding {
+                       severity,
+                       text,
+                       evidence,
+                       link,
+                   }| {
         let (class, name) = match severity {
             Severity::Info => ("severity", "Note"),
             Severity::Warning => ("severity warning", "Warning"),
             Severity::DataLoss => ("severity danger", "Data loss"),
         };
         let evidence = (!evidence.is_empty()).then(|| view! { <p class="evidence">{evidence}</p> });
-        let show = (!link.is_empty()).then(|| view! { <button on:click=move |_| app.follow(&link)>"Show"</button> });
+        let show = (!link.is_empty())
+            .then(|| view! { <button on:click=move |_| app.follow(&link)>"Show"</button> });
         view! { <li><span class=class>{name}</span><div><p>{text}</p>{evidence}</div>{show}</li> }
     };
-    view! { <ul class="findings">{findings.into_iter().map(finding).collect_view()}</ul> }.into_any()
+    view! { <ul class="findings">{findings.into_iter().map(finding).collect_view()}</ul> }
+        .into_any()
 }
 
 /// A button when there is a link to follow.
 fn bar_row(app: App, link: Link, content: AnyView) -> AnyView {
     match link.is_empty() {
         true => view! { <div class="bar">{content}</div> }.into_any(),
-        false => view! { <button class="bar" on:click=move |_| app.follow(&link)>{content}</button> }.into_any(),
+        false => {
+            view! { <button class="bar" on:click=move |_| app.follow(&link)>{content}</button> }
+                .into_any()
+        }
     }
 }
 
 pub fn bars(app: App, Bars { stacked, items }: Bars) -> AnyView {
-    let total = items.iter().map(|bar| bar.value).sum::<f64>().max(f64::MIN_POSITIVE);
+    let total = items
+        .iter()
+        .map(|bar| bar.value)
+        .sum::<f64>()
+        .max(f64::MIN_POSITIVE);
     let fill = |index: usize, bar: &Bar| {
         let link = bar.link.clone();
         (bar.value > 0.0).then(|| {

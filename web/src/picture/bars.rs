@@ -20,7 +20,10 @@ impl Picture for Bars {
             painter.fitted(&bar.label, column(0.0, third - 8.0), theme.ink);
             painter.fill(column(third, third).inset(0.0, 6.0), theme.blank());
             if bar.value > 0.0 {
-                painter.fill(column(third, third * bar.value / total).inset(0.0, 6.0), theme.series(if self.stacked { index } else { 0 }));
+                painter.fill(
+                    column(third, third * bar.value / total).inset(0.0, 6.0),
+                    theme.series(if self.stacked { index } else { 0 }),
+                );
             }
             painter.fitted(&bar.text, column(2.0 * third + 8.0, third - 8.0), theme.dim);
         }

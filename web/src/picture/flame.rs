@@ -27,7 +27,14 @@ fn heading(lane: &Lane) -> f64 {
 }
 
 fn lane_height(lane: &Lane) -> f64 {
-    heading(lane) + lane.frames.iter().map(|frame| f64::from(frame.depth) + 1.0).fold(0.0, f64::max) * ROW + 4.0
+    heading(lane)
+        + lane
+            .frames
+            .iter()
+            .map(|frame| f64::from(frame.depth) + 1.0)
+            .fold(0.0, f64::max)
+            * ROW
+        + 4.0
 }
 
 impl FlamePicture {
@@ -36,12 +43,21 @@ impl FlamePicture {
     }
 
     fn scale_in(&self, port: Port) -> Scale {
-        Scale { span: self.span, left: 0.0, width: port.width }
+        Scale {
+            span: self.span,
+            left: 0.0,
+            width: port.width,
+        }
     }
 
     /// Each lane with its top.
     fn lanes(&self, port: Port) -> impl Iterator<Item = (&Lane, f64)> {
-        self.flame.lanes.iter().scan(self.ruler() - port.top, |y, lane| Some((lane, std::mem::replace(y, *y + lane_height(lane)))))
+        self.flame
+            .lanes
+            .iter()
+            .scan(self.ruler() - port.top, |y, lane| {
+                Some((lane, std::mem::replace(y, *y + lane_height(lane))))
+            })
     }
 
     /// The frames that show, each with its area.
@@ -49,14 +65,25 @@ impl FlamePicture {
         let scale = self.scale_in(port);
         self.lanes(port).flat_map(move |(lane, top)| {
             lane.frames.iter().filter_map(move |frame| {
-                let y = Some(top + heading(lane) + f64::from(frame.depth) * ROW).filter(|y| (-ROW..port.height).contains(y))?;
+                let y = Some(top + heading(lane) + f64::from(frame.depth) * ROW)
+                    .filter(|y| (-ROW..port.height).contains(y))?;
                 Some((frame, scale.area(frame.span, y, ROW - 1.0)?))
             })
         })
     }
 
     fn frame_at(&self, port: Port, x: f64, y: f64) -> Option<(&Frame, Rect)> {
-        self.frames(port).filter(|(_, area)| y >= self.ruler() && Rect { width: area.width.max(1.5), height: ROW, ..*area }.contains(x, y)).last()
+        self.frames(port)
+            .filter(|(_, area)| {
+                y >= self.ruler()
+                    && Rect {
+                        width: area.width.max(1.5),
+                        height: ROW,
+                        ..*area
+                    }
+                    .contains(x, y)
+            })
+            .last()
     }
 }
 
@@ -77,13 +104,28 @@ impl Picture for FlamePicture {
                 painter.fitted(&lane.name, area.inset(4.0, 0.0), theme.ink);
             }
             for (frame, area) in self.frames(port) {
-                let area = Rect { width: if area.width > 3.0 { area.width - 1.0 } else { area.width }, ..area };
+                let area = Rect {
+                    width: if area.width > 3.0 {
+                        area.width - 1.0
+                    } else {
+                        area.width
+                    },
+                    ..area
+                };
                 if frame.name.is_empty() {
                     painter.hatch(area, theme.dim);
                     continue;
                 }
-                let hash = frame.name.bytes().fold(0_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)) >> 8;
-                painter.fill(area, theme.surface.mix(theme.series(hash as usize % 7), 0.34 + 0.06 * f64::from(hash / 7 % 3)));
+                let hash = frame.name.bytes().fold(0_u32, |hash, byte| {
+                    (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+                }) >> 8;
+                painter.fill(
+                    area,
+                    theme.surface.mix(
+                        theme.series(hash as usize % 7),
+                        0.34 + 0.06 * f64::from(hash / 7 % 3),
+                    ),
+                );
                 if area.width > 24.0 {
                     painter.fitted(&frame.name, area.inset(4.0, 0.0), theme.ink);
                 }
@@ -94,12 +136,24 @@ impl Picture for FlamePicture {
 
     fn hit(&self, port: Port, x: f64, y: f64) -> Option<Hit> {
         let (frame, area) = self.frame_at(port, x, y)?;
-        Some(Hit { area, tip: format!("{}\n{}", frame.name, frame.tip).trim().to_owned(), link: frame.link.clone() })
+        Some(Hit {
+            area,
+            tip: format!("{}\n{}", frame.name, frame.tip).trim().to_owned(),
+            link: frame.link.clone(),
+        })
     }
 
     fn names(&self) -> Vec<String> {
         let lanes = self.flame.lanes.iter();
-        lanes.flat_map(|lane| [&lane.name].into_iter().chain(lane.frames.iter().map(|frame| &frame.name))).take(200).cloned().collect()
+        lanes
+            .flat_map(|lane| {
+                [&lane.name]
+                    .into_iter()
+                    .chain(lane.frames.iter().map(|frame| &frame.name))
+            })
+            .take(200)
+            .cloned()
+            .collect()
     }
 
     fn scale(&self, port: Port) -> Option<Scale> {
@@ -111,7 +165,11 @@ impl Picture for FlamePicture {
         match self.frame_at(port, x, y) {
             Some((frame, _)) if !shift && !frame.link.is_empty() => app.follow(&frame.link),
             Some((frame, _)) if self.flame.timed => time::show(app, frame.span),
-            found => self.focus.set(found.map(|(frame, _)| frame.span).filter(|&span| span != self.span)),
+            found => self.focus.set(
+                found
+                    .map(|(frame, _)| frame.span)
+                    .filter(|&span| span != self.span),
+            ),
         }
     }
 }

@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
-pub use paint::{Theme, text_width};
 use paint::{Painter, Rect, rect};
+pub use paint::{Theme, text_width};
 use report::Link;
 use time::Scale;
 use wasm_bindgen::prelude::*;
@@ -34,7 +34,8 @@ pub struct Port {
 impl Port {
     /// The rows of `height` that show, of `count`.
     pub fn rows(self, height: f64, count: usize) -> std::ops::Range<usize> {
-        ((self.top / height) as usize).min(count)..(((self.top + self.height) / height).ceil() as usize).min(count)
+        ((self.top / height) as usize).min(count)
+            ..(((self.top + self.height) / height).ceil() as usize).min(count)
     }
 }
 
@@ -95,8 +96,13 @@ pub fn live<P: Picture + 'static>(make: impl Fn() -> P + Send + Sync + 'static) 
 pub fn save_png(app: App, picture: &dyn Picture, title: &str, width: f64, name: String) {
     const HEADING: f64 = 28.0;
     let theme = app.theme.get_untracked().with_ratio(2.0);
-    let port = Port { width, height: picture.height().min(8000.0), top: 0.0 };
-    let (body, sheet): (HtmlCanvasElement, HtmlCanvasElement) = (browser::create("canvas"), browser::create("canvas"));
+    let port = Port {
+        width,
+        height: picture.height().min(8000.0),
+        top: 0.0,
+    };
+    let (body, sheet): (HtmlCanvasElement, HtmlCanvasElement) =
+        (browser::create("canvas"), browser::create("canvas"));
     picture.draw(&Painter::new(&body, &theme, width, port.height), port);
     let painter = Painter::new(&sheet, &theme, width + 16.0, port.height + HEADING + 8.0);
     painter.fitted(title, rect(8.0, 0.0, width, HEADING), theme.ink);
@@ -116,10 +122,27 @@ struct Press {
 }
 
 /// The nearest other thing from `point` in a direction.
-fn neighbour(picture: &dyn Picture, port: Port, point: (f64, f64), step: (f64, f64)) -> Option<(f64, f64)> {
+fn neighbour(
+    picture: &dyn Picture,
+    port: Port,
+    point: (f64, f64),
+    step: (f64, f64),
+) -> Option<(f64, f64)> {
     let here = picture.hit(port, point.0, point.1).map(|hit| hit.area);
-    let (bounds, along) = (rect(0.0, 0.0, port.width, port.height), |count: u32| (point.0 + step.0 * f64::from(count), point.1 + step.1 * f64::from(count)));
-    (1..).map(along).take_while(|&(x, y)| bounds.contains(x, y)).find(|&(x, y)| picture.hit(port, x, y).is_some_and(|hit| Some(hit.area) != here))
+    let (bounds, along) = (rect(0.0, 0.0, port.width, port.height), |count: u32| {
+        (
+            point.0 + step.0 * f64::from(count),
+            point.1 + step.1 * f64::from(count),
+        )
+    });
+    (1..)
+        .map(along)
+        .take_while(|&(x, y)| bounds.contains(x, y))
+        .find(|&(x, y)| {
+            picture
+                .hit(port, x, y)
+                .is_some_and(|hit| Some(hit.area) != here)
+        })
 }
 
 /// Shows `picture`, which scrolls when it is higher than `most`. Returns the view and the visible part.
@@ -129,23 +152,51 @@ pub fn canvas(app: App, label: String, picture: Live, most: Signal<f64>) -> (Any
     let whole = Memo::new(move |_| picture.read().height().ceil());
     let port = Memo::new(move |_| {
         let height = whole.get().min(most.get().floor());
-        Port { width: size.get().0, height, top: f64::min(top.get(), whole.get() - height) }
+        Port {
+            width: size.get().0,
+            height,
+            top: f64::min(top.get(), whole.get() - height),
+        }
     });
     let point = RwSignal::new(None::<(f64, f64)>);
-    let hit = Memo::new(move |_| point.get().and_then(|(x, y)| picture.read().hit(port.get(), x, y)));
+    let hit = Memo::new(move |_| {
+        point
+            .get()
+            .and_then(|(x, y)| picture.read().hit(port.get(), x, y))
+    });
     let press = StoredValue::new(None::<Press>);
-    let corner = move || node.get_untracked().map(|node| node.get_bounding_client_rect()).map_or((0.0, 0.0), |area| (area.x(), area.y()));
-    let local = move |event: &MouseEvent| (f64::from(event.client_x()) - corner().0, f64::from(event.client_y()) - corner().1);
-    let scale_at = move |x: f64| picture.read_untracked().scale(port.get_untracked()).filter(|scale| x >= scale.left);
+    let corner = move || {
+        node.get_untracked()
+            .map(|node| node.get_bounding_client_rect())
+            .map_or((0.0, 0.0), |area| (area.x(), area.y()))
+    };
+    let local = move |event: &MouseEvent| {
+        (
+            f64::from(event.client_x()) - corner().0,
+            f64::from(event.client_y()) - corner().1,
+        )
+    };
+    let scale_at = move |x: f64| {
+        picture
+            .read_untracked()
+            .scale(port.get_untracked())
+            .filter(|scale| x >= scale.left)
+    };
 
     Effect::new(move || {
         let (port, theme) = (port.get(), app.theme.get());
         if let Some(node) = node.get().filter(|_| port.width > 0.0) {
-            picture.get().draw(&Painter::new(&node, &theme, port.width, port.height), port);
+            picture
+                .get()
+                .draw(&Painter::new(&node, &theme, port.width, port.height), port);
         }
     });
     Effect::new(move |had_tip: Option<bool>| {
-        let tip = hit.get().zip(point.get()).map(|(hit, (x, y))| Tip { x: x + corner().0, y: y + corner().1, text: hit.tip });
+        let tip = hit.get().zip(point.get()).map(|(hit, (x, y))| Tip {
+            x: x + corner().0,
+            y: y + corner().1,
+            text: hit.tip,
+        });
         let has_tip = tip.is_some();
         if has_tip || had_tip == Some(true) {
             app.tip.set(tip);
@@ -155,26 +206,44 @@ pub fn canvas(app: App, label: String, picture: Live, most: Signal<f64>) -> (Any
 
     let on_down = move |event: PointerEvent| {
         if event.button() == 0 {
-            node.get_untracked().map(|node| node.set_pointer_capture(event.pointer_id()));
-            press.set_value(Some(Press { picture: picture.get_untracked(), x: local(&event).0, is_drag: false }));
+            node.get_untracked()
+                .map(|node| node.set_pointer_capture(event.pointer_id()));
+            press.set_value(Some(Press {
+                picture: picture.get_untracked(),
+                x: local(&event).0,
+                is_drag: false,
+            }));
         }
     };
     let on_move = move |event: PointerEvent| {
         let (x, y) = local(&event);
-        app.pointer.set_value(scale_at(x).map(|scale| scale.time(x)));
-        let drag = press.get_value().filter(|press| press.is_drag || ((x - press.x).abs() > 3.0 && scale_at(press.x).is_some()));
+        app.pointer
+            .set_value(scale_at(x).map(|scale| scale.time(x)));
+        let drag = press.get_value().filter(|press| {
+            press.is_drag || ((x - press.x).abs() > 3.0 && scale_at(press.x).is_some())
+        });
         point.set(drag.is_none().then_some((x, y)));
         if let Some(drag) = drag {
-            drag.picture.drag(app, port.get_untracked(), drag.x, x, false);
-            press.set_value(Some(Press { is_drag: true, ..drag }));
+            drag.picture
+                .drag(app, port.get_untracked(), drag.x, x, false);
+            press.set_value(Some(Press {
+                is_drag: true,
+                ..drag
+            }));
         }
     };
     let on_up = move |event: PointerEvent| {
         let ((x, y), ended) = (local(&event), press.write_value().take());
         point.set(None);
         match ended {
-            Some(press) if press.is_drag => press.picture.drag(app, port.get_untracked(), press.x, x, true),
-            Some(press) => press.picture.click(app, port.get_untracked(), x, y, event.shift_key()),
+            Some(press) if press.is_drag => {
+                press
+                    .picture
+                    .drag(app, port.get_untracked(), press.x, x, true)
+            }
+            Some(press) => press
+                .picture
+                .click(app, port.get_untracked(), x, y, event.shift_key()),
             None => {}
         }
     };
@@ -185,7 +254,11 @@ pub fn canvas(app: App, label: String, picture: Live, most: Signal<f64>) -> (Any
     let on_wheel = move |event: WheelEvent| {
         let x = local(&event).0;
         let Some(scale) = scale_at(x) else { return };
-        let unit = if event.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { 32.0 };
+        let unit = if event.delta_mode() == WheelEvent::DOM_DELTA_PIXEL {
+            1.0
+        } else {
+            32.0
+        };
         let (across, down) = (event.delta_x() * unit, event.delta_y() * unit);
         if across.abs() > down.abs() || event.shift_key() {
             time::pan(app, (across + down) / scale.width);
@@ -209,7 +282,14 @@ pub fn canvas(app: App, label: String, picture: Live, most: Signal<f64>) -> (Any
         };
         let next = match point.get_untracked() {
             Some(point) => neighbour(&*picture, port, point, step),
-            None => (1..8).find_map(|eighth| neighbour(&*picture, port, (port.width * f64::from(eighth) / 8.0, 0.0), (0.0, 2.0))),
+            None => (1..8).find_map(|eighth| {
+                neighbour(
+                    &*picture,
+                    port,
+                    (port.width * f64::from(eighth) / 8.0, 0.0),
+                    (0.0, 2.0),
+                )
+            }),
         };
         // At the edge, the key is left to scroll.
         if next.is_some() {

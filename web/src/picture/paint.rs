@@ -14,13 +14,17 @@ pub struct Colour(pub [u8; 3]);
 
 impl Colour {
     fn parse(hex: &str) -> Self {
-        let [_, red, green, blue] = u32::from_str_radix(hex.trim_start_matches('#'), 16).unwrap_or_default().to_be_bytes();
+        let [_, red, green, blue] = u32::from_str_radix(hex.trim_start_matches('#'), 16)
+            .unwrap_or_default()
+            .to_be_bytes();
         Self([red, green, blue])
     }
 
     /// This colour moved `part` of the way to `other`.
     pub fn mix(self, other: Self, part: f64) -> Self {
-        Self(std::array::from_fn(|i| (f64::from(self.0[i]) * (1.0 - part) + f64::from(other.0[i]) * part).round() as u8))
+        Self(std::array::from_fn(|i| {
+            (f64::from(self.0[i]) * (1.0 - part) + f64::from(other.0[i]) * part).round() as u8
+        }))
     }
 
     fn css(self) -> String {
@@ -47,7 +51,12 @@ pub struct Theme {
 impl Theme {
     fn read() -> Arc<Self> {
         let style = window().get_computed_style(&browser::body()).ok().flatten();
-        let text = |name: &str| style.as_ref().and_then(|style| style.get_property_value(name).ok()).unwrap_or_default();
+        let text = |name: &str| {
+            style
+                .as_ref()
+                .and_then(|style| style.get_property_value(name).ok())
+                .unwrap_or_default()
+        };
         let colour = |name: &str| Colour::parse(text(name).trim());
         Arc::new(Self {
             surface: colour("--surface"),
@@ -56,8 +65,14 @@ impl Theme {
             dim: colour("--dim"),
             accent: colour("--accent"),
             danger: colour("--danger"),
-            palette: (0..8).map(|index| colour(&format!("--series-{index}"))).collect(),
-            ramp: text("--ramp").trim().split(' ').map(Colour::parse).collect(),
+            palette: (0..8)
+                .map(|index| colour(&format!("--series-{index}")))
+                .collect(),
+            ramp: text("--ramp")
+                .trim()
+                .split(' ')
+                .map(Colour::parse)
+                .collect(),
             sans: text("--sans"),
             mono: text("--mono"),
             ratio: window().device_pixel_ratio(),
@@ -82,7 +97,10 @@ impl Theme {
     }
 
     pub fn with_ratio(&self, ratio: f64) -> Self {
-        Self { ratio, ..self.clone() }
+        Self {
+            ratio,
+            ..self.clone()
+        }
     }
 
     pub fn series(&self, index: usize) -> Colour {
@@ -110,7 +128,12 @@ pub struct Rect {
 }
 
 pub fn rect(x: f64, y: f64, width: f64, height: f64) -> Rect {
-    Rect { x, y, width, height }
+    Rect {
+        x,
+        y,
+        width,
+        height,
+    }
 }
 
 impl Rect {
@@ -131,12 +154,22 @@ impl Rect {
     }
 
     pub fn inset(self, x: f64, y: f64) -> Self {
-        rect(self.x + x, self.y + y, self.width - 2.0 * x, self.height - 2.0 * y)
+        rect(
+            self.x + x,
+            self.y + y,
+            self.width - 2.0 * x,
+            self.height - 2.0 * y,
+        )
     }
 }
 
 fn context(canvas: &HtmlCanvasElement) -> CanvasRenderingContext2d {
-    canvas.get_context("2d").ok().flatten().expect("a canvas draws in two dimensions").unchecked_into()
+    canvas
+        .get_context("2d")
+        .ok()
+        .flatten()
+        .expect("a canvas draws in two dimensions")
+        .unchecked_into()
 }
 
 /// The width of `text` in a CSS `font`.
@@ -144,7 +177,9 @@ pub fn text_width(text: &str, font: &str) -> f64 {
     thread_local!(static RULER: CanvasRenderingContext2d = context(&browser::create("canvas")));
     RULER.with(|ruler| {
         ruler.set_font(font);
-        ruler.measure_text(text).map_or(0.0, |metrics| metrics.width())
+        ruler
+            .measure_text(text)
+            .map_or(0.0, |metrics| metrics.width())
     })
 }
 
@@ -159,7 +194,11 @@ impl<'a> Painter<'a> {
     pub fn new(canvas: &'a HtmlCanvasElement, theme: &'a Theme, width: f64, height: f64) -> Self {
         canvas.set_width((width * theme.ratio).round() as u32);
         canvas.set_height((height * theme.ratio).round() as u32);
-        let painter = Self { canvas, theme, context: context(canvas) };
+        let painter = Self {
+            canvas,
+            theme,
+            context: context(canvas),
+        };
         _ = painter.context.scale(theme.ratio, theme.ratio);
         painter.context.set_font(&format!("11px {}", theme.sans));
         painter.context.set_text_baseline("middle");
@@ -171,7 +210,12 @@ impl<'a> Painter<'a> {
     fn snap(&self, area: Rect) -> Rect {
         let round = |length: f64| (length * self.theme.ratio).round() / self.theme.ratio;
         let (x, y, least) = (round(area.x), round(area.y), 1.0 / self.theme.ratio);
-        rect(x, y, (round(area.right()) - x).max(least), (round(area.bottom()) - y).max(least))
+        rect(
+            x,
+            y,
+            (round(area.right()) - x).max(least),
+            (round(area.bottom()) - y).max(least),
+        )
     }
 
     pub fn fill(&self, area: Rect, colour: Colour) {
@@ -181,7 +225,8 @@ impl<'a> Painter<'a> {
     pub fn fill_all(&self, areas: impl IntoIterator<Item = Rect>, colour: Colour) {
         self.context.set_fill_style_str(&colour.css());
         for area in areas.into_iter().map(|area| self.snap(area)) {
-            self.context.fill_rect(area.x, area.y, area.width, area.height);
+            self.context
+                .fill_rect(area.x, area.y, area.width, area.height);
         }
     }
 
@@ -224,8 +269,13 @@ impl<'a> Painter<'a> {
 
     /// Stretches an image of `columns` pixels a row over `area`, without smoothing.
     pub fn image(&self, area: Rect, columns: usize, pixels: impl Iterator<Item = Colour>) {
-        let bytes: Vec<u8> = pixels.flat_map(|Colour([red, green, blue])| [red, green, blue, 255]).collect();
-        let Ok(image) = ImageData::new_with_u8_clamped_array(Clamped(&bytes), columns as u32) else { return };
+        let bytes: Vec<u8> = pixels
+            .flat_map(|Colour([red, green, blue])| [red, green, blue, 255])
+            .collect();
+        let Ok(image) = ImageData::new_with_u8_clamped_array(Clamped(&bytes), columns as u32)
+        else {
+            return;
+        };
         let source: HtmlCanvasElement = browser::create("canvas");
         source.set_width(image.width());
         source.set_height(image.height());
@@ -236,11 +286,21 @@ impl<'a> Painter<'a> {
 
     pub fn paste(&self, source: &HtmlCanvasElement, area: Rect) {
         let area = self.snap(area);
-        _ = self.context.draw_image_with_html_canvas_element_and_dw_and_dh(source, area.x, area.y, area.width, area.height);
+        _ = self
+            .context
+            .draw_image_with_html_canvas_element_and_dw_and_dh(
+                source,
+                area.x,
+                area.y,
+                area.width,
+                area.height,
+            );
     }
 
     pub fn width_of(&self, text: &str) -> f64 {
-        self.context.measure_text(text).map_or(0.0, |metrics| metrics.width())
+        self.context
+            .measure_text(text)
+            .map_or(0.0, |metrics| metrics.width())
     }
 
     /// Writes from `x` on the line through `y`, and returns where the text ends.
@@ -256,7 +316,8 @@ impl<'a> Painter<'a> {
         let mut text: String = text.chars().take((area.width / 2.0) as usize + 2).collect();
         if self.width_of(&text) > area.width {
             let ends: Vec<_> = text.char_indices().map(|(at, _)| at).collect();
-            let fitting = ends.partition_point(|&end| self.width_of(&format!("{}…", &text[..end])) <= area.width);
+            let fitting = ends
+                .partition_point(|&end| self.width_of(&format!("{}…", &text[..end])) <= area.width);
             if fitting < 3 {
                 return area.x;
             }
@@ -268,6 +329,10 @@ impl<'a> Painter<'a> {
     /// A row's name, with its detail dimmed after it.
     pub fn name(&self, name: &str, detail: &str, area: Rect) {
         let end = self.fitted(name, area, self.theme.ink) + 6.0;
-        self.fitted(detail, rect(end, area.y, area.right() - end, area.height), self.theme.dim);
+        self.fitted(
+            detail,
+            rect(end, area.y, area.right() - end, area.height),
+            self.theme.dim,
+        );
     }
 }

@@ -27,7 +27,9 @@ impl Scale {
     /// The time at `x`, or at the nearer end.
     pub fn time(self, x: f64) -> u64 {
         let part = ((x - self.left) / self.width).clamp(0.0, 1.0);
-        self.span.0.saturating_add((part * self.span.len() as f64) as u64)
+        self.span
+            .0
+            .saturating_add((part * self.span.len() as f64) as u64)
     }
 
     pub fn between(self, from: f64, to: f64) -> Span {
@@ -38,7 +40,12 @@ impl Scale {
     /// The visible part of `span`, if it has one.
     pub fn area(self, span: Span, y: f64, height: f64) -> Option<Rect> {
         let span = Span(span.0, span.1.max(span.0.saturating_add(1))).within(self.span)?;
-        Some(rect(self.x(span.0), y, self.x(span.1) - self.x(span.0), height))
+        Some(rect(
+            self.x(span.0),
+            y,
+            self.x(span.1) - self.x(span.0),
+            height,
+        ))
     }
 
     /// Draws the ruler at the top, with grid lines down to `bottom`.
@@ -55,19 +62,37 @@ impl Scale {
     }
 
     /// Dims all but the selection, and says on the ruler how long it is.
-    pub fn selection(self, painter: &Painter, selection: Option<Span>, unit: TimeUnit, bottom: f64) {
-        let (theme, Some(selection)) = (painter.theme, selection) else { return };
+    pub fn selection(
+        self,
+        painter: &Painter,
+        selection: Option<Span>,
+        unit: TimeUnit,
+        bottom: f64,
+    ) {
+        let (theme, Some(selection)) = (painter.theme, selection) else {
+            return;
+        };
         for outside in [Span(0, selection.0), Span(selection.1, u64::MAX)] {
-            if let Some(area) = self.area(outside, RULER, bottom - RULER).filter(|_| !outside.is_empty()) {
+            if let Some(area) = self
+                .area(outside, RULER, bottom - RULER)
+                .filter(|_| !outside.is_empty())
+            {
                 painter.tint(area, theme.surface, 0.6);
             }
         }
-        let Some(area) = self.area(selection, 0.0, bottom) else { return };
+        let Some(area) = self.area(selection, 0.0, bottom) else {
+            return;
+        };
         painter.tint(area, theme.accent, 0.08);
-        painter.fill_all([area.x, area.right() - 1.0].map(|x| rect(x, 0.0, 1.0, bottom)), theme.accent);
+        painter.fill_all(
+            [area.x, area.right() - 1.0].map(|x| rect(x, 0.0, 1.0, bottom)),
+            theme.accent,
+        );
         let label = format::duration(selection.len(), unit);
         let width = painter.width_of(&label) + 12.0;
-        let x = (area.x + (area.width - width) / 2.0).min(self.left + self.width - width).max(self.left);
+        let x = (area.x + (area.width - width) / 2.0)
+            .min(self.left + self.width - width)
+            .max(self.left);
         painter.fill(rect(x, 2.0, width, RULER - 4.0), theme.accent);
         painter.text(&label, x + 6.0, RULER / 2.0, theme.surface);
     }
@@ -92,29 +117,61 @@ fn placed(start: i128, len: u64, whole: Span) -> Span {
 /// `span` made `factor` times as long, with `anchor` staying where it is on the screen.
 fn zoomed(span: Span, factor: f64, anchor: u64, whole: Span) -> Span {
     let len = span.len() as f64 * factor;
-    let len = if factor > 1.0 { len.ceil() } else { len.floor() }.max(8.0);
+    let len = if factor > 1.0 {
+        len.ceil()
+    } else {
+        len.floor()
+    }
+    .max(8.0);
     let before = anchor.saturating_sub(span.0) as f64 * len / span.len() as f64;
-    placed(i128::from(anchor) - before.round() as i128, len as u64, whole)
+    placed(
+        i128::from(anchor) - before.round() as i128,
+        len as u64,
+        whole,
+    )
 }
 
 pub fn show(app: App, span: Span) {
     let whole = app.axis().whole();
     let span = placed(span.0.into(), span.len(), whole);
-    app.drift(&if span == whole { Link::to("zoom", "") } else { Link::to("zoom", span) });
+    app.drift(&if span == whole {
+        Link::to("zoom", "")
+    } else {
+        Link::to("zoom", span)
+    });
 }
 
 /// Zooms about the pointer, else the selection, else the middle.
 pub fn zoom(app: App, factor: f64) {
     let (span, selection) = untrack(|| (app.zoom(), app.selection()));
     let middle = |span: Span| span.0 + span.len() / 2;
-    let anchor = app.pointer.get_value().or(selection.map(middle)).filter(|at| (span.0..=span.1).contains(at));
-    show(app, zoomed(span, factor, anchor.unwrap_or(middle(span)), app.axis().whole()));
+    let anchor = app
+        .pointer
+        .get_value()
+        .or(selection.map(middle))
+        .filter(|at| (span.0..=span.1).contains(at));
+    show(
+        app,
+        zoomed(
+            span,
+            factor,
+            anchor.unwrap_or(middle(span)),
+            app.axis().whole(),
+        ),
+    );
 }
 
 /// Shows `span` moved by `distance`, in units of the axis.
 pub fn shift(app: App, span: Span, distance: f64) {
     let distance = distance.abs().ceil().copysign(distance) as i128;
-    show(app, placed(i128::from(span.0) + distance, span.len(), app.axis().whole()));
+    show(
+        app,
+        placed(
+            i128::from(span.0) + distance,
+            span.len(),
+            app.axis().whole(),
+        ),
+    );
 }
 
 /// Pans by a part of the visible width.
@@ -127,7 +184,13 @@ pub fn pan(app: App, part: f64) {
 pub fn fit(app: App) {
     let (span, selection) = untrack(|| (app.zoom(), app.selection()));
     let whole = app.axis().whole();
-    show(app, selection.map(|span| placed(span.0.into(), span.len(), whole)).filter(|&selection| selection != span).unwrap_or(whole));
+    show(
+        app,
+        selection
+            .map(|span| placed(span.0.into(), span.len(), whole))
+            .filter(|&selection| selection != span)
+            .unwrap_or(whole),
+    );
 }
 
 #[cfg(test)]
@@ -146,7 +209,11 @@ mod tests {
 
     #[test]
     fn a_scale_resolves_nanoseconds_late_in_a_long_trace() {
-        let scale = Scale { span: Span(1 << 60, (1 << 60) + 10), left: 100.0, width: 1000.0 };
+        let scale = Scale {
+            span: Span(1 << 60, (1 << 60) + 10),
+            left: 100.0,
+            width: 1000.0,
+        };
         assert_eq!(scale.x((1 << 60) + 3), 400.0);
         assert_eq!(scale.time(450.0), (1 << 60) + 3);
     }

@@ -14,7 +14,11 @@ pub const GUTTER: f64 = 176.0;
 const MARGIN: f64 = 12.0;
 
 fn scale(span: Span, port: Port) -> Scale {
-    Scale { span, left: GUTTER, width: (port.width - GUTTER - MARGIN).max(1.0) }
+    Scale {
+        span,
+        left: GUTTER,
+        width: (port.width - GUTTER - MARGIN).max(1.0),
+    }
 }
 
 /// An answer and the view to draw it in. While the next answer is on its way, the last one is stretched to fit.
@@ -34,25 +38,55 @@ impl Picture for Strip {
 
     fn draw(&self, painter: &Painter, port: Port) {
         let (Self(scene), theme) = (self, painter.theme);
-        let (scale, timeline, whole) = (scale(scene.axis.whole(), port), &scene.timeline, scene.axis.whole());
+        let (scale, timeline, whole) = (
+            scale(scene.axis.whole(), port),
+            &scene.timeline,
+            scene.axis.whole(),
+        );
         let length = format::duration(scene.axis.len, scene.axis.unit);
         let label = rect(MARGIN, 0.0, GUTTER - MARGIN - 6.0, port.height);
         match scene.zoom == whole {
             true => painter.name(&length, "in all", label),
-            false => painter.name(&format::duration(scene.zoom.len(), scene.axis.unit), &format!("of {length}"), label),
+            false => painter.name(
+                &format::duration(scene.zoom.len(), scene.axis.unit),
+                &format!("of {length}"),
+                label,
+            ),
         }
         let most = timeline.overview.iter().copied().fold(0.0, f64::max);
-        let bars = timeline.overview.iter().enumerate().filter(|(_, value)| **value > 0.0).filter_map(|(bin, value)| {
-            let height = (value / most * (port.height - 7.0)).max(1.0);
-            scale.area(timeline.overview_bins.span_of(bin), port.height - 2.0 - height, height)
-        });
+        let bars = timeline
+            .overview
+            .iter()
+            .enumerate()
+            .filter(|(_, value)| **value > 0.0)
+            .filter_map(|(bin, value)| {
+                let height = (value / most * (port.height - 7.0)).max(1.0);
+                scale.area(
+                    timeline.overview_bins.span_of(bin),
+                    port.height - 2.0 - height,
+                    height,
+                )
+            });
         painter.fill_all(bars, theme.surface.mix(theme.dim, 0.4));
-        if let Some(area) = scene.selection.and_then(|span| scale.area(span, port.height - 3.0, 3.0)) {
+        if let Some(area) = scene
+            .selection
+            .and_then(|span| scale.area(span, port.height - 3.0, 3.0))
+        {
             painter.fill(area, theme.accent);
         }
-        if let Some(area) = scale.area(scene.zoom, 2.0, port.height - 3.0).filter(|_| scene.zoom != whole) {
+        if let Some(area) = scale
+            .area(scene.zoom, 2.0, port.height - 3.0)
+            .filter(|_| scene.zoom != whole)
+        {
             painter.tint(area, theme.accent, 0.22);
-            painter.fill_all([area.x - 1.0, area.right() - 1.0].map(|x| Rect { x, width: 2.0, ..area }), theme.accent);
+            painter.fill_all(
+                [area.x - 1.0, area.right() - 1.0].map(|x| Rect {
+                    x,
+                    width: 2.0,
+                    ..area
+                }),
+                theme.accent,
+            );
         }
     }
 
@@ -64,7 +98,11 @@ impl Picture for Strip {
     fn drag(&self, app: App, port: Port, from: f64, to: f64, _done: bool) {
         let (zoom, scale) = (self.0.zoom, scale(self.0.axis.whole(), port));
         if zoom != scale.span && (scale.x(zoom.0) - 3.0..scale.x(zoom.1) + 3.0).contains(&from) {
-            time::shift(app, zoom, (to - from) / scale.width * scale.span.len() as f64);
+            time::shift(
+                app,
+                zoom,
+                (to - from) / scale.width * scale.span.len() as f64,
+            );
         } else {
             time::show(app, scale.between(from, to));
         }
@@ -73,7 +111,11 @@ impl Picture for Strip {
     fn click(&self, app: App, port: Port, x: f64, _y: f64, _shift: bool) {
         let (zoom, scale) = (self.0.zoom, scale(self.0.axis.whole(), port));
         if x >= scale.left {
-            time::shift(app, zoom, scale.time(x) as f64 - (zoom.0 + zoom.len() / 2) as f64);
+            time::shift(
+                app,
+                zoom,
+                scale.time(x) as f64 - (zoom.0 + zoom.len() / 2) as f64,
+            );
         }
     }
 }
@@ -88,32 +130,90 @@ impl Tracks {
     /// The tracks of the answer, each with its area.
     fn placed(&self, port: Port) -> impl Iterator<Item = (&Track, Rect)> {
         let (timeline, scale) = (&self.scene.timeline, scale(self.scene.zoom, port));
-        let y = move |index: usize| RULER + (f64::from(timeline.first_track) + index as f64) * self.row - port.top;
-        timeline.tracks.iter().enumerate().map(move |(index, track)| (track, rect(scale.left, y(index), scale.width, self.row)))
+        let y = move |index: usize| {
+            RULER + (f64::from(timeline.first_track) + index as f64) * self.row - port.top
+        };
+        timeline
+            .tracks
+            .iter()
+            .enumerate()
+            .map(move |(index, track)| (track, rect(scale.left, y(index), scale.width, self.row)))
     }
 
-    fn draw_track(&self, painter: &Painter, track: &Track, area: Rect, scale: Scale, most: f64, series: usize) {
+    fn draw_track(
+        &self,
+        painter: &Painter,
+        track: &Track,
+        area: Rect,
+        scale: Scale,
+        most: f64,
+        series: usize,
+    ) {
         let (theme, bins) = (painter.theme, self.scene.timeline.bins);
         let colour = theme.series(series);
-        let bands = |lost: bool| track.bands.iter().filter(move |band| band.lost == lost).filter_map(|band| scale.area(band.span, area.y, area.height));
+        let bands = |lost: bool| {
+            track
+                .bands
+                .iter()
+                .filter(move |band| band.lost == lost)
+                .filter_map(|band| scale.area(band.span, area.y, area.height))
+        };
         painter.fill_all(bands(false), theme.surface.mix(colour, 0.14));
         for uncertain in [true, false] {
-            let bars = (0..track.series.sums.len()).filter(|&bin| track.measure.is_uncertain(&track.series, bin) == uncertain).filter_map(|bin| {
-                let value = track.measure.value(&track.series, bin)?;
-                let height = (value / most * (area.height - 4.0)).max(1.0);
-                scale.area(bins.span_of(bin), area.bottom() - 1.0 - height, height)
-            });
-            painter.fill_all(bars, theme.surface.mix(colour, if uncertain { 0.45 } else { 1.0 }));
+            let bars = (0..track.series.sums.len())
+                .filter(|&bin| track.measure.is_uncertain(&track.series, bin) == uncertain)
+                .filter_map(|bin| {
+                    let value = track.measure.value(&track.series, bin)?;
+                    let height = (value / most * (area.height - 4.0)).max(1.0);
+                    scale.area(bins.span_of(bin), area.bottom() - 1.0 - height, height)
+                });
+            painter.fill_all(
+                bars,
+                theme
+                    .surface
+                    .mix(colour, if uncertain { 0.45 } else { 1.0 }),
+            );
         }
-        bands(true).for_each(|band| painter.hatch(Rect { width: band.width.max(3.0), ..band }, theme.danger));
-        let marks = track.marks.iter().filter(|mark| (scale.span.0..=scale.span.1).contains(&mark.at)).map(|mark| scale.x(mark.at));
-        painter.fill_all(marks.flat_map(|x| [rect(x - 2.0, area.y + 2.0, 5.0, 3.0), rect(x, area.y + 5.0, 1.0, 4.0)]), theme.ink);
+        bands(true).for_each(|band| {
+            painter.hatch(
+                Rect {
+                    width: band.width.max(3.0),
+                    ..band
+                },
+                theme.danger,
+            )
+        });
+        let marks = track
+            .marks
+            .iter()
+            .filter(|mark| (scale.span.0..=scale.span.1).contains(&mark.at))
+            .map(|mark| scale.x(mark.at));
+        painter.fill_all(
+            marks.flat_map(|x| {
+                [
+                    rect(x - 2.0, area.y + 2.0, 5.0, 3.0),
+                    rect(x, area.y + 5.0, 1.0, 4.0),
+                ]
+            }),
+            theme.ink,
+        );
     }
 
     /// What a full track stands for.
     fn full_scale(&self, track: &Track, most: f64) -> String {
-        let per = format!(" per {}", format::duration(self.scene.timeline.bins.step, self.scene.axis.unit));
-        format!("up to {}{}", track.measure.label(most), if track.measure.reading == Reading::Total { &per } else { "" })
+        let per = format!(
+            " per {}",
+            format::duration(self.scene.timeline.bins.step, self.scene.axis.unit)
+        );
+        format!(
+            "up to {}{}",
+            track.measure.label(most),
+            if track.measure.reading == Reading::Total {
+                &per
+            } else {
+                ""
+            }
+        )
     }
 }
 
@@ -129,18 +229,40 @@ impl Picture for Tracks {
         painter.fill(rect(0.0, RULER - 1.0, port.width, 1.0), theme.line);
         let mut measures = Vec::new();
         painter.clipped(rect(0.0, RULER, port.width, port.height), || {
-            for (track, area) in self.placed(port).filter(|(_, area)| area.bottom() > RULER + 4.0 && area.y < port.height) {
-                let known = measures.iter().position(|(measure, _)| *measure == &track.measure);
+            for (track, area) in self
+                .placed(port)
+                .filter(|(_, area)| area.bottom() > RULER + 4.0 && area.y < port.height)
+            {
+                let known = measures
+                    .iter()
+                    .position(|(measure, _)| *measure == &track.measure);
                 let index = known.unwrap_or_else(|| {
                     let peers = tracks.iter().filter(|other| other.measure == track.measure);
-                    measures.push((&track.measure, track.measure.most(peers.map(|peer| &peer.series))));
+                    measures.push((
+                        &track.measure,
+                        track.measure.most(peers.map(|peer| &peer.series)),
+                    ));
                     measures.len() - 1
                 });
                 let most = measures[index].1;
                 let is_main = track.measure == tracks[0].measure;
-                painter.name(&track.series.name, &track.series.detail, rect(MARGIN, area.y, GUTTER - MARGIN - 6.0, area.height));
-                painter.fill(rect(0.0, area.bottom() - 1.0, port.width, 1.0), theme.surface.mix(theme.line, 0.6));
-                self.draw_track(painter, track, area, scale, most, if is_main { 0 } else { 2 });
+                painter.name(
+                    &track.series.name,
+                    &track.series.detail,
+                    rect(MARGIN, area.y, GUTTER - MARGIN - 6.0, area.height),
+                );
+                painter.fill(
+                    rect(0.0, area.bottom() - 1.0, port.width, 1.0),
+                    theme.surface.mix(theme.line, 0.6),
+                );
+                self.draw_track(
+                    painter,
+                    track,
+                    area,
+                    scale,
+                    most,
+                    if is_main { 0 } else { 2 },
+                );
                 if known.is_none() && most > 0.0 {
                     let label = self.full_scale(track, most);
                     let width = painter.width_of(&label) + 8.0;
@@ -154,28 +276,71 @@ impl Picture for Tracks {
     }
 
     fn hit(&self, port: Port, x: f64, y: f64) -> Option<Hit> {
-        let (track, row) = self.placed(port).find(|(_, area)| y >= RULER && area.contains(area.x, y))?;
-        let (scale, series, unit) = (scale(self.scene.zoom, port), &track.series, self.scene.axis.unit);
+        let (track, row) = self
+            .placed(port)
+            .find(|(_, area)| y >= RULER && area.contains(area.x, y))?;
+        let (scale, series, unit) = (
+            scale(self.scene.zoom, port),
+            &track.series,
+            self.scene.axis.unit,
+        );
         let name = format!("{} {}", series.name, series.detail);
         if x < scale.left {
-            return Some(Hit { area: Rect { x: 0.0, width: GUTTER, ..row }, tip: name, link: series.link.clone() });
+            return Some(Hit {
+                area: Rect {
+                    x: 0.0,
+                    width: GUTTER,
+                    ..row
+                },
+                tip: name,
+                link: series.link.clone(),
+            });
         }
-        let hit = |area: Rect, text: &str| Some(Hit { area, tip: format!("{name}\n{text}"), link: Link::default() });
+        let hit = |area: Rect, text: &str| {
+            Some(Hit {
+                area,
+                tip: format!("{name}\n{text}"),
+                link: Link::default(),
+            })
+        };
         let distance = |at: u64| (scale.x(at) - x).abs();
-        if let Some(mark) = track.marks.iter().filter(|mark| distance(mark.at) <= 3.0).min_by(|a, b| distance(a.at).total_cmp(&distance(b.at))) {
-            return hit(Rect { x: scale.x(mark.at) - 3.0, width: 7.0, ..row }, &format!("{}\n{}", format::instant(mark.at, 1, unit), mark.tip));
+        if let Some(mark) = track
+            .marks
+            .iter()
+            .filter(|mark| distance(mark.at) <= 3.0)
+            .min_by(|a, b| distance(a.at).total_cmp(&distance(b.at)))
+        {
+            return hit(
+                Rect {
+                    x: scale.x(mark.at) - 3.0,
+                    width: 7.0,
+                    ..row
+                },
+                &format!("{}\n{}", format::instant(mark.at, 1, unit), mark.tip),
+            );
         }
         let bins = self.scene.timeline.bins;
         let bin = bins.index(scale.time(x))?;
         let mut lines = vec![format::span(bins.span_of(bin), unit)];
         lines.extend(track.measure.describe(series, bin));
-        let bands = track.bands.iter().filter(|band| (scale.x(band.span.0) - 1.0..scale.x(band.span.1) + 3.0).contains(&x));
+        let bands = track
+            .bands
+            .iter()
+            .filter(|band| (scale.x(band.span.0) - 1.0..scale.x(band.span.1) + 3.0).contains(&x));
         lines.extend(bands.take(3).map(|band| band.tip.clone()));
-        hit(scale.area(bins.span_of(bin), row.y, row.height)?, &lines.join("\n"))
+        hit(
+            scale.area(bins.span_of(bin), row.y, row.height)?,
+            &lines.join("\n"),
+        )
     }
 
     fn names(&self) -> Vec<String> {
-        self.scene.timeline.tracks.iter().map(|track| track.series.name.clone()).collect()
+        self.scene
+            .timeline
+            .tracks
+            .iter()
+            .map(|track| track.series.name.clone())
+            .collect()
     }
 
     fn scale(&self, port: Port) -> Option<Scale> {

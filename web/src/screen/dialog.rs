@@ -15,14 +15,26 @@ pub enum Dialog {
 const KEYS: [(&str, &str); 13] = [
     ("Drag", "Select a time range. Every tab follows it."),
     ("Click", "Narrow to a row, cell, bar or track name."),
-    ("W  S", "Zoom in and out. So does the wheel; on a flame chart, with Ctrl."),
-    ("A  D", "Pan. So does the wheel with Shift, or dragging the strip."),
+    (
+        "W  S",
+        "Zoom in and out. So does the wheel; on a flame chart, with Ctrl.",
+    ),
+    (
+        "A  D",
+        "Pan. So does the wheel with Shift, or dragging the strip.",
+    ),
     ("F", "Fit the selection, or the whole capture."),
     ("Esc", "Clear the selection."),
     ("Shift+Click", "Zoom to a frame of a flame graph."),
-    ("←  ↑  ↓  →", "Move in a table or a picture. Enter is a click."),
+    (
+        "←  ↑  ↓  →",
+        "Move in a table or a picture. Enter is a click.",
+    ),
     ("/", "Search the tables."),
-    ("O", "Open files. Binaries and sources join the open capture."),
+    (
+        "O",
+        "Open files. Binaries and sources join the open capture.",
+    ),
     ("Ctrl+V", "Open pasted perf stat output."),
     ("Back", "Undo a step. The address always holds the view."),
     ("?", "Show this list."),
@@ -52,7 +64,14 @@ pub fn dialog(app: App, dialog: RwSignal<Option<Dialog>>) -> AnyView {
         (Some(node), None) => node.close(),
         _ => {}
     });
-    let problems = app.part(|page| page.summary.problems.iter().cloned().map(Finding::from).collect::<Vec<_>>());
+    let problems = app.part(|page| {
+        page.summary
+            .problems
+            .iter()
+            .cloned()
+            .map(Finding::from)
+            .collect::<Vec<_>>()
+    });
     let content = move || {
         let (title, body) = match dialog.get()? {
             Dialog::Help => ("Keys and mouse", help()),

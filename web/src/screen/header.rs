@@ -10,17 +10,34 @@ use crate::open;
 use crate::panel::controls::controls;
 
 pub fn header(app: App, picker: Picker, dialog: RwSignal<Option<Dialog>>) -> AnyView {
-    let (files, badges) = (app.part(|page| page.summary.files.clone()), app.part(|page| page.summary.badges.clone()));
+    let (files, badges) = (
+        app.part(|page| page.summary.files.clone()),
+        app.part(|page| page.summary.badges.clone()),
+    );
     let problems = app.part(|page| page.summary.problems.clone());
     let files = move || {
         let files = files.read();
-        let more = Some(files.len().saturating_sub(1) as u64).filter(|&more| more > 0).map(|more| format!(" + {}", format::counted(more, "file")));
-        let list = files.iter().take(20).cloned().collect::<Vec<_>>().join("\n");
-        files.first().cloned().map(|first| view! { <span class="files" data-tip=list>{first}<small>{more}</small></span> })
+        let more = Some(files.len().saturating_sub(1) as u64)
+            .filter(|&more| more > 0)
+            .map(|more| format!(" + {}", format::counted(more, "file")));
+        let list = files
+            .iter()
+            .take(20)
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("\n");
+        files.first().cloned().map(
+            |first| view! { <span class="files" data-tip=list>{first}<small>{more}</small></span> },
+        )
     };
     let problems = move || {
         let problems = problems.read();
-        let (count, is_loss) = (problems.len(), problems.iter().any(|problem| problem.severity == Severity::DataLoss));
+        let (count, is_loss) = (
+            problems.len(),
+            problems
+                .iter()
+                .any(|problem| problem.severity == Severity::DataLoss),
+        );
         (count > 0).then(|| {
             view! {
                 <button class="problems" class:danger=is_loss aria-label=format::counted(count as u64, "problem") on:click=move |_| dialog.set(Some(Dialog::Problems))>

@@ -50,23 +50,44 @@ fn on_key(app: App, dialog: RwSignal<Option<Dialog>>, picker: Picker, event: &Ke
         "f" if has_axis => time::fit(app),
         "o" => picker.pick(Role::Main, false),
         "?" => dialog.set(Some(Dialog::Help)),
-        "/" => _ = document().query_selector("[type=search]").ok().flatten().map(|search| search.unchecked_into::<HtmlElement>().focus()),
-        "escape" if app.view.read_untracked().selection().is_some() => app.follow(&Link::to("time", "")),
+        "/" => {
+            _ = document()
+                .query_selector("[type=search]")
+                .ok()
+                .flatten()
+                .map(|search| search.unchecked_into::<HtmlElement>().focus())
+        }
+        "escape" if app.view.read_untracked().selection().is_some() => {
+            app.follow(&Link::to("time", ""))
+        }
         _ => return,
     }
     event.prevent_default();
 }
 
 pub fn listen(app: App, dialog: RwSignal<Option<Dialog>>) -> (Picker, AnyView) {
-    let picker = Picker { node: NodeRef::new(), role: StoredValue::default() };
+    let picker = Picker {
+        node: NodeRef::new(),
+        role: StoredValue::default(),
+    };
     let open = move |role: Role, files: Files| {
         dialog.set(None);
         open::open(app, role, files);
     };
     // What a drop at the pointer would be, while files are over the window.
     let hovering = RwSignal::new(None::<Role>);
-    let role_at = |event: &DragEvent| if browser::target_within(event, ".baseline").is_some() { Role::Baseline } else { Role::Main };
-    let with_files = |event: &DragEvent| event.data_transfer().filter(|transfer| transfer.types().includes(&"Files".into(), 0));
+    let role_at = |event: &DragEvent| {
+        if browser::target_within(event, ".baseline").is_some() {
+            Role::Baseline
+        } else {
+            Role::Main
+        }
+    };
+    let with_files = |event: &DragEvent| {
+        event
+            .data_transfer()
+            .filter(|transfer| transfer.types().includes(&"Files".into(), 0))
+    };
     window_event_listener(ev::dragover, move |event| {
         if with_files(&event).is_some() {
             event.prevent_default();
@@ -79,22 +100,34 @@ pub fn listen(app: App, dialog: RwSignal<Option<Dialog>>) -> (Picker, AnyView) {
         }
     });
     window_event_listener(ev::drop, move |event| {
-        let Some(transfer) = with_files(&event) else { return };
+        let Some(transfer) = with_files(&event) else {
+            return;
+        };
         event.prevent_default();
         hovering.set(None);
         let (role, files) = (role_at(&event), Files::dropped(&transfer));
         spawn_local(async move { open(role, files.await) });
     });
     window_event_listener(ev::paste, move |event| {
-        let Some(data) = event.clipboard_data().filter(|_| !browser::is_typing(&event)) else { return };
-        let (files, text) = (Files::listed(data.files()), data.get_data("text/plain").unwrap_or_default());
+        let Some(data) = event
+            .clipboard_data()
+            .filter(|_| !browser::is_typing(&event))
+        else {
+            return;
+        };
+        let (files, text) = (
+            Files::listed(data.files()),
+            data.get_data("text/plain").unwrap_or_default(),
+        );
         if !files.sources.is_empty() {
             open(Role::Main, files);
         } else if !text.trim().is_empty() {
             open(Role::Main, Files::pasted(&text));
         }
     });
-    window_event_listener(ev::keydown, move |event| on_key(app, dialog, picker, &event));
+    window_event_listener(ev::keydown, move |event| {
+        on_key(app, dialog, picker, &event)
+    });
 
     let on_change = move |_| {
         let files = Files::listed(picker.node.get_untracked().and_then(|input| input.files()));

@@ -22,7 +22,14 @@ pub fn screen(app: App) -> impl IntoView {
     let (picker, inputs) = input::listen(app, dialog);
     let has_page = Memo::new(move |_| app.shown.read().is_some());
     let files = app.part(|page| page.summary.files.clone());
-    Effect::new(move || document().set_title(&files.read().first().map_or("auxscope".to_owned(), |name| format!("{name} · auxscope"))));
+    Effect::new(move || {
+        document().set_title(
+            &files
+                .read()
+                .first()
+                .map_or("auxscope".to_owned(), |name| format!("{name} · auxscope")),
+        )
+    });
     status::publish_state(app);
     view! {
         {header::header(app, picker, dialog)}
@@ -38,9 +45,17 @@ fn explorer(app: App) -> AnyView {
     let node = NodeRef::<Div>::new();
     let size = browser::size_of(node);
     Effect::new(move || app.room.set(size.get()));
-    let (tab, has_axis) = (app.part(|page| page.tab.clone()), app.part(|page| page.summary.axis.is_some()));
+    let (tab, has_axis) = (
+        app.part(|page| page.tab.clone()),
+        app.part(|page| page.summary.axis.is_some()),
+    );
     // The panels that a click opens begin at the top.
-    let first_panel = app.part(|page| (page.tab.clone(), page.panels.first().map(|panel| panel.id.clone())));
+    let first_panel = app.part(|page| {
+        (
+            page.tab.clone(),
+            page.panels.first().map(|panel| panel.id.clone()),
+        )
+    });
     Effect::new(move || {
         first_panel.track();
         node.get_untracked().inspect(|node| node.set_scroll_top(0));
@@ -71,7 +86,14 @@ fn chips(app: App) -> AnyView {
         let name = format!("Remove filter {label}");
         view! { <button class="chip" aria-label=name on:click=move |_| app.follow(&Link::to(&key, ""))><span>{label}</span></button> }
     };
-    let clear = move |_| app.follow(&chips.read().iter().fold(Link::default(), |link, chip| link.and(&chip.key, "")));
+    let clear = move |_| {
+        app.follow(
+            &chips
+                .read()
+                .iter()
+                .fold(Link::default(), |link, chip| link.and(&chip.key, "")),
+        )
+    };
     view! {
         <div class="chips" role="group" aria-label="Filters">
             {move || chips.get().into_iter().map(chip).collect_view()}
@@ -115,7 +137,11 @@ fn tabs(app: App, current: Memo<String>) -> AnyView {
 }
 
 fn search(app: App) -> AnyView {
-    let is_useful = app.part(|page| page.panels.iter().any(|panel| matches!(&panel.body, Body::Table(table) if table.searchable)));
+    let is_useful = app.part(|page| {
+        page.panels
+            .iter()
+            .any(|panel| matches!(&panel.body, Body::Table(table) if table.searchable))
+    });
     let text = Memo::new(move |_| app.view.read().get("q").unwrap_or_default().to_owned());
     view! {
         <input

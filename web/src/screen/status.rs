@@ -28,7 +28,8 @@ pub fn publish_state(app: App) {
     });
     Effect::new(move || {
         let has_data = app.opening.has_data.get();
-        let state = if app.opening.loads.get() > 0 || (has_data && drawn.get() != app.edition.get()) {
+        let state = if app.opening.loads.get() > 0 || (has_data && drawn.get() != app.edition.get())
+        {
             "loading"
         } else if has_data {
             "ready"
@@ -49,7 +50,11 @@ fn progress(app: App) -> AnyView {
         (done, Some(total)) => format!("{} of {}", format::bytes(done), format::bytes(total)),
         (done, None) => format::bytes(done),
     };
-    let part = move || progress.with(|progress| Some(progress.done as f64 / progress.total.filter(|&total| total > 0)? as f64));
+    let part = move || {
+        progress.with(|progress| {
+            Some(progress.done as f64 / progress.total.filter(|&total| total > 0)? as f64)
+        })
+    };
     view! {
         <div class="loading">
             <span class="name">{move || progress.read().label.clone()}</span>
@@ -62,7 +67,10 @@ fn progress(app: App) -> AnyView {
 }
 
 fn consent(app: App, urls: Vec<String>) -> AnyView {
-    let list = urls.iter().map(|url| view! { <code>{url.clone()}</code> }).collect_view();
+    let list = urls
+        .iter()
+        .map(|url| view! { <code>{url.clone()}</code> })
+        .collect_view();
     view! {
         <div class="message consent" role="alert">
             <p>"This link opens a capture from another site, which will see your request. Fetch it?" {list}</p>
@@ -85,7 +93,12 @@ pub fn status(app: App) -> AnyView {
         }
     };
     let more = move || {
-        let more = app.messages.read().len().checked_sub(MOST_MESSAGES).filter(|&more| more > 0)?;
+        let more = app
+            .messages
+            .read()
+            .len()
+            .checked_sub(MOST_MESSAGES)
+            .filter(|&more| more > 0)?;
         Some(view! {
             <div class="message">
                 <p>{format!("And {} more.", format::count(more as u64))}</p>
@@ -110,10 +123,21 @@ pub fn tooltip(app: App) -> AnyView {
         if browser::target_within(&event, "canvas").is_some() {
             return;
         }
-        let cut = browser::target_within(&event, "td, .label, .chip span").filter(|text| text.scroll_width() > text.client_width());
-        let tip = browser::target_within(&event, "[data-tip]").and_then(|owner| owner.get_attribute("data-tip"));
-        let text = cut.and_then(|cut| cut.text_content()).into_iter().chain(tip).collect::<Vec<_>>().join("\n");
-        app.tip.set((!text.is_empty()).then(|| Tip { x: event.client_x().into(), y: event.client_y().into(), text }));
+        let cut = browser::target_within(&event, "td, .label, .chip span")
+            .filter(|text| text.scroll_width() > text.client_width());
+        let tip = browser::target_within(&event, "[data-tip]")
+            .and_then(|owner| owner.get_attribute("data-tip"));
+        let text = cut
+            .and_then(|cut| cut.text_content())
+            .into_iter()
+            .chain(tip)
+            .collect::<Vec<_>>()
+            .join("\n");
+        app.tip.set((!text.is_empty()).then(|| Tip {
+            x: event.client_x().into(),
+            y: event.client_y().into(),
+            text,
+        }));
     });
     window_event_listener(ev::mouseout, move |event| {
         if event.related_target().is_none() {
@@ -125,12 +149,26 @@ pub fn tooltip(app: App) -> AnyView {
         let Some(node) = node.get() else { return };
         let tip = app.tip.get();
         node.set_hidden(tip.is_none());
-        let Some(Tip { x, y, text }) = tip else { return };
+        let Some(Tip { x, y, text }) = tip else {
+            return;
+        };
         node.set_text_content(Some(&text));
         // Beside the point, on whichever side has room.
-        let place = |at: f64, size: i32, room: i32| if at + 22.0 + f64::from(size) > f64::from(room) { (at - 12.0 - f64::from(size)).max(4.0) } else { at + 14.0 };
-        let (x, y) = (place(x, node.offset_width(), browser::body().client_width()), place(y, node.offset_height(), browser::body().client_height()));
-        _ = node.set_attribute("style", &format!("translate:{}px {}px", x.round(), y.round()));
+        let place = |at: f64, size: i32, room: i32| {
+            if at + 22.0 + f64::from(size) > f64::from(room) {
+                (at - 12.0 - f64::from(size)).max(4.0)
+            } else {
+                at + 14.0
+            }
+        };
+        let (x, y) = (
+            place(x, node.offset_width(), browser::body().client_width()),
+            place(y, node.offset_height(), browser::body().client_height()),
+        );
+        _ = node.set_attribute(
+            "style",
+            &format!("translate:{}px {}px", x.round(), y.round()),
+        );
     });
     view! { <div class="tip" role="tooltip" hidden node_ref=node /> }.into_any()
 }

@@ -9,9 +9,9 @@ use web_sys::{Element, KeyboardEvent, PointerEvent};
 
 use crate::app::App;
 use crate::panel::controls::controls;
+use crate::picture;
 use crate::picture::time::{self, RULER};
 use crate::picture::tracks::{GUTTER, Scene, Strip, Tracks};
-use crate::picture;
 
 /// Tracks are asked for in whole groups of this many, so that their shared scale holds still while they scroll.
 const GROUP: usize = 32;
@@ -19,12 +19,33 @@ const GROUP: usize = 32;
 pub fn timeline(app: App, chips: AnyView) -> AnyView {
     let answer = RwSignal::new(Arc::new(Timeline::default()));
     let axis = app.part(|page| page.summary.axis.unwrap_or_default());
-    let scene = move || Scene { timeline: answer.get(), axis: axis.get(), zoom: app.zoom(), selection: app.selection() };
-    let window_height = window().inner_height().ok().and_then(|height| height.as_f64()).unwrap_or(720.0);
+    let scene = move || Scene {
+        timeline: answer.get(),
+        axis: axis.get(),
+        zoom: app.zoom(),
+        selection: app.selection(),
+    };
+    let window_height = window()
+        .inner_height()
+        .ok()
+        .and_then(|height| height.as_f64())
+        .unwrap_or(720.0);
     let most = RwSignal::new(RULER + 22.0 * (window_height / 160.0).round());
-    let row = Memo::new(move |_| ((most.get() - RULER) / f64::from(answer.read().track_count)).clamp(22.0, 56.0).floor());
-    let tracks = picture::live(move || Tracks { scene: scene(), row: row.get() });
-    let (strip, _) = picture::canvas(app, "Whole capture".to_owned(), picture::live(move || Strip(scene())), f64::MAX.into());
+    let row = Memo::new(move |_| {
+        ((most.get() - RULER) / f64::from(answer.read().track_count))
+            .clamp(22.0, 56.0)
+            .floor()
+    });
+    let tracks = picture::live(move || Tracks {
+        scene: scene(),
+        row: row.get(),
+    });
+    let (strip, _) = picture::canvas(
+        app,
+        "Whole capture".to_owned(),
+        picture::live(move || Strip(scene())),
+        f64::MAX.into(),
+    );
     let (canvas, port) = picture::canvas(app, "Timeline".to_owned(), tracks, most.into());
 
     let query = Memo::new(move |_| {
@@ -32,7 +53,9 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
         let rows = port.rows(row.get(), usize::MAX);
         let first = rows.start / GROUP * GROUP;
         let query = Query::Timeline {
-            view: app.question().only(|key| key != "q" && !key.starts_with("sort.")),
+            view: app
+                .question()
+                .only(|key| key != "q" && !key.starts_with("sort.")),
             bins: ((port.width - GUTTER).max(128.0) as u32 / 64) * 32,
             first_track: first as u32,
             tracks: (rows.end.max(first + 1).next_multiple_of(GROUP) - first) as u32,
@@ -40,7 +63,9 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
         (port.width > 0.0).then_some((app.edition.get(), query))
     });
     Effect::new(move || {
-        let Some((_, query)) = query.get() else { return };
+        let Some((_, query)) = query.get() else {
+            return;
+        };
         spawn_local(async move {
             if let Some(Answer::Timeline(timeline)) = app.ask(query).await {
                 answer.try_set(Arc::new(timeline));
@@ -48,7 +73,9 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
         });
     });
 
-    let resize = move |by: f64| most.set((port.get_untracked().height + by).clamp(RULER + 22.0, window_height * 0.7));
+    let resize = move |by: f64| {
+        most.set((port.get_untracked().height + by).clamp(RULER + 22.0, window_height * 0.7))
+    };
     let on_drag = move |event: PointerEvent| {
         let handle: Element = event_target(&event);
         if handle.has_pointer_capture(event.pointer_id()) {
@@ -60,7 +87,15 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
         "ArrowDown" => resize(22.0),
         _ => {}
     };
-    let save = move |_| picture::save_png(app, &*tracks.get_untracked(), "Timeline", port.get_untracked().width, app.file_name("timeline", "png"));
+    let save = move |_| {
+        picture::save_png(
+            app,
+            &*tracks.get_untracked(),
+            "Timeline",
+            port.get_untracked().width,
+            app.file_name("timeline", "png"),
+        )
+    };
     view! {
         <section class="timeline" aria-label="Time">
             {strip}

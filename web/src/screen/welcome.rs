@@ -10,16 +10,34 @@ use crate::open::{self, Example};
 use crate::panel;
 
 const RECIPES: [(&str, &str, &str); 4] = [
-    ("Arm SPE", "Latency, misses and SVE use", "perf record -e arm_spe/ts_enable=1,jitter=1/ -- ./program"),
-    ("Intel PT", "Every call, on a true time axis", "perf record -e intel_pt/cyc=1/u -- ./program"),
-    ("Counters", "Metrics for the exact core", "perf stat -I 100 -x, -o counts.csv -- ./program"),
-    ("Samples", "Hot spots on any machine", "perf record -g -- ./program"),
+    (
+        "Arm SPE",
+        "Latency, misses and SVE use",
+        "perf record -e arm_spe/ts_enable=1,jitter=1/ -- ./program",
+    ),
+    (
+        "Intel PT",
+        "Every call, on a true time axis",
+        "perf record -e intel_pt/cyc=1/u -- ./program",
+    ),
+    (
+        "Counters",
+        "Metrics for the exact core",
+        "perf stat -I 100 -x, -o counts.csv -- ./program",
+    ),
+    (
+        "Samples",
+        "Hot spots on any machine",
+        "perf record -g -- ./program",
+    ),
 ];
 
 pub fn welcome(app: App, picker: Picker) -> AnyView {
     let examples = RwSignal::new(Vec::new());
     spawn_local(async move { _ = examples.try_set(open::examples().await.unwrap_or_default()) });
-    let example = move |Example { id, title, about, .. }| {
+    let example = move |Example {
+                            id, title, about, ..
+                        }| {
         view! {
             <button class="example" on:click=move |_| app.show(View::default().with("example", &id))>
                 <strong>{title} " " <span class="badge">"synthetic"</span></strong>

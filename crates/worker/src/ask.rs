@@ -1,0 +1,39 @@
+//! Answering queries, of which only the newest for each part of the screen matters.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use report::Query;
+use report::message::Reply;
+
+use crate::SESSION;
+use crate::host::{self, Caller};
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Clone)]
+enum Part {
+    Page,
+    Timeline,
+    Table(String),
+}
+
+thread_local! {
+    static NEWEST: RefCell<BTreeMap<Part, Caller>> = RefCell::default();
+}
+
+pub async fn answer(caller: Caller, query: Query) {
+    let part = match &query {
+        Query::Page { .. } => Part::Page,
+        Query::Timeline { .. } => Part::Timeline,
+        Query::Rows { panel, .. } => Part::Table(panel.clone()),
+    };
+    NEWEST.with_borrow_mut(|newest| newest.insert(part.clone(), caller));
+    loop {
+        host::breathe().await;
+        if NEWEST.with_borrow(|newest| newest[&part] != caller) {
+            return caller.send(&Reply::Dropped);
+        }
+        if let Ok(answer) = SESSION.with_borrow(|session| session.answer(&query, &host::slice())) {
+            return caller.send(&Reply::Answer(answer));
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The wasm core: an [`analysis::Session`] in a Web Worker, which speaks [`report::message`].
+//!
+//! Each request is a task. Tasks take turns at their `await`s, and none holds the session across one.
+
+mod ask;
+mod host;
+mod load;
+mod stream;
+
+use std::cell::RefCell;
+
+use analysis::Session;
+use js_sys::Array;
+use report::message::{Reply, Request};
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::spawn_local;
+
+use host::Caller;
+
+thread_local! {
+    static SESSION: RefCell<Session> = RefCell::default();
+}
+
+#[wasm_bindgen(start)]
+fn start() {
+    std::panic::set_hook(Box::new(|panic| {
+        Caller(0).send(&Reply::Died(format!("a bug: {panic}")))
+    }));
+}
+
+/// Takes one message from the page.
+#[wasm_bindgen]
+pub fn receive(message: &Array) {
+    let caller = Caller(message.get(0).as_f64().unwrap_or_default() as u32);
+    match serde_wasm_bindgen::from_value(message.get(1)) {
+        Ok(Request::Open(role, sources)) => {
+            load::enqueue(caller, role, sources, &message.get(2).unchecked_into())
+        }
+        Ok(Request::Ask(query)) => spawn_local(ask::answer(caller, query)),
+        Ok(Request::Cancel) => {
+            load::cancel();
+            caller.send(&Reply::Dropped);
+        }
+        Err(error) => caller.send(&Reply::Failed(error.to_string())),
+    }
+}
