@@ -269,6 +269,12 @@ fn load(app: App, role: Role, files: Files, cause: Cause) {
                 opening.has_data.set(opened.has_data);
                 app.edition.update(|edition| *edition += 1);
             }
+            Reply::Abandoned { has_data: false } if opening.has_data.get_untracked() => {
+                opening.drops.set_value(Vec::new());
+                opening.has_data.set(false);
+                app.edition.update(|edition| *edition += 1);
+                app.show(View::default());
+            }
             Reply::Failed(reason) => app.fail(reason),
             _ => {}
         }

@@ -78,6 +78,11 @@ impl Session {
         wants_more
     }
 
+    /// Whether the drop under way has brought a capture.
+    pub fn is_reading_capture(&self) -> bool {
+        self.batch.capture_size() > 0
+    }
+
     pub fn close(&mut self) {
         if let Some(file) = self.file.take() {
             file.close(&mut self.batch);

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Opened, Query, Role};
+use crate::{Answer, Axis, Opened, Query, Role, Timeline};
 
 /// A file to read: from `url`, or else from the blob at the same place in the attachment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,11 +29,25 @@ pub struct Progress {
     pub total: Option<u64>,
 }
 
+/// The first picture of a capture that is still being read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Preview {
+    /// What has been read, such as `1,204,000 records`.
+    pub caption: String,
+    pub axis: Axis,
+    pub timeline: Timeline,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reply {
     Progress(Progress),
+    Preview(Preview),
     Opened(Opened),
     Answer(Answer),
+    /// A load was given up. A large capture has pushed out the old one by then.
+    Abandoned {
+        has_data: bool,
+    },
     /// The request was cancelled, or a newer one took its place.
     Dropped,
     Failed(String),

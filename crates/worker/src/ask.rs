@@ -7,7 +7,7 @@ use report::Query;
 use report::message::Reply;
 
 use crate::SESSION;
-use crate::host::{self, Caller};
+use crate::host::{self, Caller, Slice};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Clone)]
 enum Part {
@@ -32,7 +32,10 @@ pub async fn answer(caller: Caller, query: Query) {
         if NEWEST.with_borrow(|newest| newest[&part] != caller) {
             return caller.send(&Reply::Dropped);
         }
-        if let Ok(answer) = SESSION.with_borrow(|session| session.answer(&query, &host::slice())) {
+        let slice = Slice::begin();
+        if let Ok(answer) =
+            SESSION.with_borrow(|session| session.answer(&query, &|| slice.has_time()))
+        {
             return caller.send(&Reply::Answer(answer));
         }
     }

@@ -33,10 +33,19 @@ impl Caller {
     }
 }
 
-/// A test of whether the slice of work that begins now has time left.
-pub fn slice() -> impl Fn() -> bool {
-    let began = Date::now();
-    move || (0.0..SLICE).contains(&(Date::now() - began))
+/// A stretch of work, by the time at which it began.
+pub struct Slice(f64);
+
+impl Slice {
+    pub const SPENT: Self = Self(0.0);
+
+    pub fn begin() -> Self {
+        Self(Date::now())
+    }
+
+    pub fn has_time(&self) -> bool {
+        (0.0..SLICE).contains(&(Date::now() - self.0))
+    }
 }
 
 /// Lets waiting messages in. A timer would do so too, but is slowed in a hidden tab.

@@ -1,10 +1,11 @@
 //! Reading drops into the session, one after another.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use analysis::Session;
+use futures_util::future::{AbortHandle, AbortRegistration, Abortable};
 use js_sys::Array;
 use report::Role;
 use report::message::{Progress, Reply, Source};
@@ -13,8 +14,11 @@ use wasm_bindgen_futures::spawn_local;
 use web_sys::Blob;
 
 use crate::SESSION;
-use crate::host::{self, Caller};
+use crate::host::{self, Caller, Slice};
 use crate::stream::Stream;
+
+/// Enough of a file to tell what it is, even through gzip.
+const HEAD: i32 = 256 << 10;
 
 enum Place {
     Blob(Blob),
@@ -26,7 +30,8 @@ struct Job {
     role: Role,
     /// By path, so that the same files give the same result in whatever order they were picked.
     files: Vec<(String, Place)>,
-    cancelled: Cell<bool>,
+    stop: AbortHandle,
+    stopped: RefCell<Option<AbortRegistration>>,
 }
 
 thread_local! {
@@ -34,44 +39,94 @@ thread_local! {
     static JOBS: RefCell<VecDeque<Rc<Job>>> = RefCell::default();
 }
 
+fn current() -> Option<Rc<Job>> {
+    JOBS.with_borrow(|jobs| jobs.front().cloned())
+}
+
 pub fn enqueue(caller: Caller, role: Role, sources: Vec<Source>, blobs: &Array) {
     let file = |(index, Source { path, url }): (u32, Source)| {
-        (
-            path,
-            url.map_or_else(
-                || Place::Blob(blobs.get(index).unchecked_into()),
-                Place::Url,
-            ),
-        )
+        let blob = || Place::Blob(blobs.get(index).unchecked_into());
+        (path, url.map_or_else(blob, Place::Url))
     };
     let mut files: Vec<_> = (0..).zip(sources).map(file).collect();
     files.sort_by(|a, b| a.0.cmp(&b.0));
-    JOBS.with_borrow_mut(|jobs| {
-        jobs.push_back(Rc::new(Job {
-            caller,
-            role,
-            files,
-            cancelled: Cell::new(false),
-        }));
-        if jobs.len() == 1 {
-            spawn_local(work());
-        }
+    let (stop, stopped) = AbortHandle::new_pair();
+    let job = Rc::new(Job {
+        caller,
+        role,
+        files,
+        stop,
+        stopped: Some(stopped).into(),
     });
+    match current() {
+        Some(running) => spawn_local(supersede(running, job.clone())),
+        None => spawn_local(work()),
+    }
+    JOBS.with_borrow_mut(|jobs| jobs.push_back(job));
 }
 
 pub fn cancel() {
-    JOBS.with_borrow(|jobs| jobs.iter().for_each(|job| job.cancelled.set(true)));
+    JOBS.with_borrow(|jobs| jobs.iter().for_each(|job| job.stop.abort()));
+}
+
+/// Gives up a capture that `next` would only replace. Binaries and dumps wait their turn, and join it.
+async fn supersede(running: Rc<Job>, next: Rc<Job>) {
+    if running.role == next.role
+        && next.brings_capture().await
+        && SESSION.with_borrow(Session::is_reading_capture)
+    {
+        running.stop.abort();
+    }
 }
 
 async fn work() {
-    while let Some(job) = JOBS.with_borrow(|jobs| jobs.front().cloned()) {
+    while let Some(job) = current() {
         job.caller.send(&job.run().await);
         JOBS.with_borrow_mut(VecDeque::pop_front);
     }
 }
 
 impl Job {
+    async fn brings_capture(&self) -> bool {
+        for (path, place) in &self.files {
+            let Place::Blob(blob) = place else { continue };
+            let Ok(head) = blob.slice_with_i32_and_i32(0, HEAD) else {
+                continue;
+            };
+            let (mut trial, mut stream, mut chunk) =
+                (Session::default(), Stream::of(&head), Vec::new());
+            trial.begin(self.role);
+            trial.open(path, None);
+            while stream.read(&mut chunk).await == Ok(true) && trial.push(&chunk) {}
+            if !trial.is_reading_capture() {
+                trial.close();
+            }
+            if trial.is_reading_capture() {
+                return true;
+            }
+        }
+        false
+    }
+
     async fn run(&self) -> Reply {
+        let stopped = self.stopped.take().expect("a job runs once");
+        SESSION.with_borrow_mut(|session| session.begin(self.role));
+        let faults = Abortable::new(self.read_all(), stopped).await;
+        if faults.is_err() {
+            SESSION.with_borrow_mut(Session::cancel);
+        }
+        let mut opened = SESSION.with_borrow_mut(Session::finish);
+        let Ok(faults) = faults else {
+            return Reply::Abandoned {
+                has_data: opened.has_data,
+            };
+        };
+        opened.refusals.splice(0..0, faults);
+        Reply::Opened(opened)
+    }
+
+    /// Returns why files could not be read.
+    async fn read_all(&self) -> Vec<String> {
         let size = |(_, place): &(String, Place)| match place {
             Place::Blob(blob) => Some(blob.size() as u64),
             Place::Url(_) => None,
@@ -81,26 +136,13 @@ impl Job {
             ..Progress::default()
         };
         let mut faults = Vec::new();
-        SESSION.with_borrow_mut(|session| session.begin(self.role));
-        for (path, place) in self.files.iter().take_while(|_| !self.cancelled.get()) {
+        for (path, place) in &self.files {
             progress.label.clone_from(path);
-            faults.extend(
-                self.read(path, place, &mut progress)
-                    .await
-                    .err()
-                    .map(|why| format!("{path}: {why}.")),
-            );
+            if let Err(why) = self.read(path, place, &mut progress).await {
+                faults.push(format!("{path}: {why}."));
+            }
         }
-        if self.cancelled.get() {
-            SESSION.with_borrow_mut(Session::cancel);
-        }
-        let mut opened = SESSION.with_borrow_mut(Session::finish);
-        // A large capture has pushed out the old one by the time that it is cancelled, and the page must hear of that.
-        if self.cancelled.get() && opened.has_data {
-            return Reply::Dropped;
-        }
-        opened.refusals.splice(0..0, faults);
-        Reply::Opened(opened)
+        faults
     }
 
     async fn read(&self, path: &str, place: &Place, progress: &mut Progress) -> Result<(), String> {
@@ -112,21 +154,17 @@ impl Job {
                 (stream, None)
             }
         };
-        let (before, mut chunk, mut has_time) = (progress.done, Vec::new(), host::slice());
+        let (before, mut chunk, mut slice) = (progress.done, Vec::new(), Slice::SPENT);
         // A file that cannot be read at all must not be taken for an empty one.
         let mut has_more = stream.read(&mut chunk).await?;
         SESSION.with_borrow_mut(|session| session.open(path, size));
-        self.caller.send(&Reply::Progress(progress.clone()));
-        while has_more
-            && !self.cancelled.get()
-            && SESSION.with_borrow_mut(|session| session.push(&chunk))
-        {
+        while has_more && SESSION.with_borrow_mut(|session| session.push(&chunk)) {
             progress.done += chunk.len() as u64;
-            if !has_time() {
+            if !slice.has_time() {
                 progress.total = progress.total.filter(|&total| total >= progress.done);
                 self.caller.send(&Reply::Progress(progress.clone()));
                 host::breathe().await;
-                has_time = host::slice();
+                slice = Slice::begin();
             }
             has_more = stream.read(&mut chunk).await?;
         }

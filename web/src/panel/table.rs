@@ -182,7 +182,7 @@ fn heading(app: App, id: String, table: Memo<Table>, index: usize, column: Colum
     } else {
         label.into_any()
     };
-    view! { <th scope="col" class=class aria-sort=order data-tip=Some(help).filter(|help| !help.is_empty())>{label}</th> }.into_any()
+    view! { <th scope="col" data-title=name class=class aria-sort=order data-tip=Some(help).filter(|help| !help.is_empty())>{label}</th> }.into_any()
 }
 
 /// Which rows are on screen, and the rows at hand.
