@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use symbols::Library;
 
+use crate::diagnosis::Diagnosis;
 use crate::load::{Batch, Whole};
 use crate::recording::Recording;
 
 #[derive(Default)]
 pub struct Side {
     pub recording: Option<Recording>,
+    /// With its file's name.
+    pub diagnosis: Option<(String, Diagnosis)>,
     pub library: Library,
     /// The load bias of binaries by path, for captures without mappings.
     pub biases: BTreeMap<String, u64>,
@@ -19,7 +22,7 @@ pub struct Side {
 
 impl Side {
     pub fn has_data(&self) -> bool {
-        self.recording.is_some()
+        self.recording.is_some() || self.diagnosis.is_some()
     }
 
     /// Takes in a drop, and returns whether it brought a capture or dump.
@@ -29,6 +32,7 @@ impl Side {
     pub fn take(&mut self, batch: &mut Batch, notices: &mut Vec<String>) -> bool {
         let new = Self {
             recording: batch.take_recording(),
+            diagnosis: take_diagnosis(batch),
             ..Self::default()
         };
         let replaces = new.has_data();
@@ -44,6 +48,7 @@ impl Side {
         let mut added = 0;
         for (kind, path, bytes) in std::mem::take(&mut batch.wholes) {
             let outcome = match kind {
+                Whole::Diagnosis => Err("only one doctor's report is shown at a time".to_owned()),
                 Whole::Symbols => self
                     .library
                     .add(&path, bytes)
@@ -66,4 +71,14 @@ impl Side {
         }
         replaces
     }
+}
+
+fn take_diagnosis(batch: &mut Batch) -> Option<(String, Diagnosis)> {
+    let index = batch
+        .wholes
+        .iter()
+        .position(|(kind, ..)| *kind == Whole::Diagnosis)?;
+    let (_, path, bytes) = batch.wholes.remove(index);
+    let diagnosis = Diagnosis::parse(&bytes).inspect_err(|why| batch.refuse(&path, why));
+    Some((symbols::file_name(&path).to_owned(), diagnosis.ok()?))
 }

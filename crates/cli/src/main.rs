@@ -1,18 +1,46 @@
 //! The companion. Each command is a module with its `Args` and a `run`.
 
+mod bundle;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+mod capture;
+mod elf;
 mod input;
+mod output;
+mod pack;
 mod report;
+mod site;
+mod view;
 
 use std::io;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+const EXAMPLES: &str = "\
+Examples:
+  auxscope doctor
+  auxscope record -- ./bench && auxscope view perf.data
+  auxscope stat -M topdown -- ./bench
+  auxscope pack perf.data";
+
 /// Records, diagnoses and opens Arm SPE captures, Intel PT captures and counter dumps.
 #[derive(Parser)]
-#[command(name = "auxscope", version)]
+#[command(name = "auxscope", version, after_help = EXAMPLES)]
 enum Command {
+    /// Record Arm SPE, Intel PT or samples into a perf.data file
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    Record(capture::record::Args),
+    /// Count events, and work out this core's metrics
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    Stat(capture::stat::Args),
+    /// Test this machine's PMUs, and explain what fails
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    Doctor(capture::doctor::Args),
     Report(report::Args),
+    /// Bundle a capture with its binaries into one archive for the viewer
+    Pack(pack::Args),
+    /// Serve the viewer with some files and their binaries, to this machine only
+    View(view::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(auxscope completions bash)")]
     Completions {
@@ -22,7 +50,19 @@ enum Command {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        Command::Record(args) => {
+            return capture::record::run(&capture::Host::local(), &args).map(Into::into);
+        }
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        Command::Stat(args) => {
+            return capture::stat::run(&capture::Host::local(), &args).map(Into::into);
+        }
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        Command::Doctor(args) => capture::doctor::run(&capture::Host::local(), &args)?,
         Command::Report(args) => report::run(args)?,
+        Command::Pack(args) => pack::run(&args)?,
+        Command::View(args) => view::run(&args)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "auxscope", &mut script);
@@ -46,7 +86,7 @@ fn main() -> ExitCode {
                 ExitCode::from(2)
             }
             None => {
-                eprintln!("auxscope: {error:#}");
+                output::say(format!("{error:#}"));
                 ExitCode::FAILURE
             }
         }

@@ -17,6 +17,8 @@ pub const RAW_FORMATS: [&str; 1] = ["spe-raw"];
 pub enum Whole {
     /// A binary, symbol list or source file.
     Symbols,
+    /// The output of `auxscope doctor --json`.
+    Diagnosis,
 }
 
 pub enum Content {
@@ -36,6 +38,7 @@ pub fn recognise(path: &str, head: &[u8], forced: Option<&str>) -> Content {
         _ if perfdata::sniff(head) => Content::Capture(Box::<PerfLoader>::default()),
         _ if infer::archive::is_tar(head) => Content::Tar,
         _ if symbols::recognise(path, head).is_some() => Content::Whole(Whole::Symbols),
+        _ if crate::diagnosis::sniff(head) => Content::Whole(Whole::Diagnosis),
         _ if forced == Some("spe-raw") => Content::Capture(Box::<RawSpeLoader>::default()),
         _ if spe::sniff(head) => Content::Capture(Box::<RawSpeLoader>::default()),
         _ => Content::Unknown(format!("{}. {ACCEPTED}", describe(head))),

@@ -1,6 +1,7 @@
 //! What the page shows. Each kind of data adds its tabs, panels, tracks and JSON through [`Views`].
 
 mod capture;
+mod doctor;
 mod hot_spots;
 mod overview;
 mod profile;
@@ -20,10 +21,14 @@ use serde_json::{Map, Value, json};
 use crate::query::{Cx, Work, chips};
 
 /// Panels and tracks come in this order.
-const ALL: &[&dyn Views] = &[&profile::ProfileViews, &capture::CaptureViews];
+const ALL: &[&dyn Views] = &[
+    &profile::ProfileViews,
+    &doctor::DoctorViews,
+    &capture::CaptureViews,
+];
 
 /// Every tab, in order.
-const TABS: [(&str, &str); 12] = [
+const TABS: [(&str, &str); 13] = [
     ("overview", "Overview"),
     ("hot", "Hot spots"),
     ("sve", "SVE"),
@@ -35,6 +40,7 @@ const TABS: [(&str, &str); 12] = [
     ("counters", "Counters"),
     ("events", "Events"),
     ("records", "Records"),
+    ("doctor", "Doctor"),
     ("capture", "Capture"),
 ];
 

@@ -1,0 +1,362 @@
+//! From the options to the events that will be recorded.
+
+use anyhow::{Result, bail, ensure};
+use perfdata::attr::{flag, kind, sample};
+
+use crate::capture::event::{Event, parse};
+use crate::capture::open::{Problem, settle};
+use crate::capture::target::Scope;
+use crate::capture::trace::{self, Trace};
+use crate::capture::{Host, probe};
+use crate::output::usage;
+
+const FREQUENCY: u64 = 4000;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Operation {
+    Load,
+    Store,
+    Branch,
+}
+
+#[derive(Default, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// Events in perf's spelling, such as cycles:u, r11, L1D_CACHE_REFILL or arm_spe_0/load_filter=1/
+    #[arg(short, long, value_name = "LIST")]
+    event: Vec<String>,
+    /// Events or operations between samples [default for SPE: 65536]
+    #[arg(short = 'c', long, visible_alias = "count", value_name = "N", value_parser = clap::value_parser!(u64).range(1..1 << 63))]
+    period: Option<u64>,
+    /// Samples a second, in place of a period; not for SPE [default: 4000]
+    #[arg(short = 'F', long, value_name = "HZ", conflicts_with = "period", value_parser = clap::value_parser!(u64).range(1..))]
+    freq: Option<u64>,
+    /// Add a call chain to each sample, by frame pointers; not for SPE
+    #[arg(short = 'g', long)]
+    call_graph: bool,
+    /// Keep only the latest trace, and save it on SIGUSR2 and at the end
+    #[arg(short = 'S', long)]
+    pub snapshot: bool,
+
+    /// Keep only these kinds of operation. This drops SVE arithmetic
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        help_heading = "Arm SPE"
+    )]
+    ops: Vec<Operation>,
+    /// Keep only operations with all these events, such as l1d_refill, tlb_walk or mispredicted
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = spe_event, help_heading = "Arm SPE")]
+    having: Vec<u64>,
+    /// Keep only operations that took at least this many cycles
+    #[arg(long, value_name = "CYCLES", help_heading = "Arm SPE")]
+    min_latency: Option<u64>,
+    /// Record physical addresses, which needs permission to profile the kernel
+    #[arg(long, help_heading = "Arm SPE")]
+    physical: bool,
+
+    /// Cycle-accurate timing, which makes the trace larger
+    #[arg(long, help_heading = "Intel PT")]
+    cyc: bool,
+    /// Like --cyc, with at least 2^(N-1) cycles between timing packets
+    #[arg(long, value_name = "N", help_heading = "Intel PT")]
+    cyc_threshold: Option<u64>,
+    /// A timing packet every 2^N ticks of the crystal [default: 3]
+    #[arg(long, value_name = "N", help_heading = "Intel PT")]
+    mtc_period: Option<u64>,
+    /// A synchronisation point every 2^(N+11) bytes [default: 3]
+    #[arg(long, value_name = "N", help_heading = "Intel PT")]
+    psb_period: Option<u64>,
+}
+
+fn spe_event(text: &str) -> Result<u64, String> {
+    let found = spe::events::ALL
+        .iter()
+        .find(|event| event.key.eq_ignore_ascii_case(&text.replace('-', "_")));
+    found.map(|event| 1 << event.bit).ok_or_else(|| {
+        format!(
+            "use any of {}",
+            spe::events::ALL.map(|event| event.key).join(", ")
+        )
+    })
+}
+
+impl Args {
+    /// The options for one kind of trace, as its PMU's terms.
+    fn terms(&self, trace: Trace) -> Vec<(&'static str, u64)> {
+        let on = |set: bool| set.then_some(1);
+        let terms = match trace {
+            Trace::Spe => vec![
+                ("load_filter", on(self.ops.contains(&Operation::Load))),
+                ("store_filter", on(self.ops.contains(&Operation::Store))),
+                ("branch_filter", on(self.ops.contains(&Operation::Branch))),
+                (
+                    "event_filter",
+                    self.having.iter().copied().reduce(|all, bit| all | bit),
+                ),
+                ("min_latency", self.min_latency),
+                ("pa_enable", on(self.physical)),
+            ],
+            Trace::Pt => vec![
+                ("cyc", on(self.cyc || self.cyc_threshold.is_some())),
+                ("cyc_thresh", self.cyc_threshold),
+                ("mtc", on(self.mtc_period.is_some())),
+                ("mtc_period", self.mtc_period),
+                ("psb_period", self.psb_period),
+            ],
+        };
+        terms
+            .into_iter()
+            .filter_map(|(term, value)| Some((term, value?)))
+            .collect()
+    }
+
+    /// Why some option would do nothing in a recording of this trace, with or without samples.
+    fn misfit(&self, trace: Option<Trace>, samples: bool) -> Option<String> {
+        let foreign = Trace::ALL
+            .into_iter()
+            .find(|&other| Some(other) != trace && !self.terms(other).is_empty());
+        Some(match foreign {
+            Some(other) => format!("the options for {} need that event", other.title()),
+            None if self.snapshot && trace.is_none() => {
+                "--snapshot needs Arm SPE or Intel PT".into()
+            }
+            None if !samples && (self.call_graph || self.freq.is_some()) => {
+                "-g and -F need an ordinary event such as cycles".into()
+            }
+            None if !samples && self.period.is_some() && trace == Some(Trace::Pt) => {
+                "Intel PT has no period".into()
+            }
+            None => return None,
+        })
+    }
+}
+
+pub struct Choice {
+    /// Any trace comes first, and the event that carries the sideband last.
+    pub events: Vec<Event>,
+    pub title: String,
+    pub notes: Vec<String>,
+}
+
+/// The events of `-e`, or else the best that work.
+pub fn choose(host: &Host, args: &Args, all_user: bool, scope: &Scope) -> Result<Choice> {
+    if !args.event.is_empty() {
+        return prepare(host, args, &args.event.join(","), all_user, scope);
+    }
+    let candidates = [
+        ("arm_spe//", Some(Trace::Spe)),
+        ("intel_pt//u", Some(Trace::Pt)),
+        ("cycles", None),
+        ("cpu-clock", None),
+    ];
+    let mut fitting: Vec<_> = candidates
+        .into_iter()
+        .filter(|(_, trace)| args.misfit(*trace, trace.is_none()).is_none())
+        .collect();
+    let plausible =
+        |trace: &Option<Trace>| trace.is_none_or(|trace| trace.is_plausible(&host.machine));
+    if fitting.iter().any(|(_, trace)| plausible(trace)) {
+        fitting.retain(|(_, trace)| plausible(trace));
+    }
+    let Some(((last, _), better)) = fitting.split_last() else {
+        return Err(usage(
+            "no event takes all of these options; -g and -F are for sampling, and SPE and PT each have their own",
+        ));
+    };
+    let mut passed = Vec::new();
+    let mut attempt = |&(list, _): &(&str, _)| {
+        let tested = if list == "cycles" {
+            cycles_work(host, scope)
+        } else {
+            Ok(())
+        };
+        match tested
+            .map_err(Into::into)
+            .and_then(|()| prepare(host, args, list, all_user, scope))
+        {
+            Ok(choice) => Some(Ok(choice)),
+            // Only the system's refusal moves on; a mistake in the options is the user's to correct.
+            Err(error) => match error.downcast_ref::<Problem>() {
+                Some(problem) => {
+                    passed.push(problem.what.clone());
+                    None
+                }
+                None => Some(Err(error)),
+            },
+        }
+    };
+    let mut choice = better
+        .iter()
+        .find_map(&mut attempt)
+        .unwrap_or_else(|| prepare(host, args, last, all_user, scope))?;
+    if !passed.is_empty() {
+        choice.notes.insert(
+            0,
+            format!(
+                "{}; `auxscope doctor` has causes and remedies",
+                passed.join("; ")
+            ),
+        );
+    }
+    Ok(choice)
+}
+
+/// A PMU that opens and counts zero would give an empty file.
+fn cycles_work(host: &Host, scope: &Scope) -> Result<(), Problem> {
+    let machine = &host.machine;
+    if machine.shares_pmu_interrupt() {
+        return Err(Problem::new(
+            "sampling cycles can hang a multi-core i.MX6",
+            &["imx6-shared-interrupt"],
+        ));
+    }
+    let cluster = machine
+        .clusters
+        .iter()
+        .position(|cluster| cluster.cpus.contains(&scope.cpus[0]))
+        .unwrap_or(0);
+    probe::count(host, &mut probe::core_event(host, cluster, "cycles")).map(drop)
+}
+
+fn prepare(host: &Host, args: &Args, list: &str, all_user: bool, scope: &Scope) -> Result<Choice> {
+    let mut events: Vec<_> = parse(&host.machine, list)?.into_iter().flatten().collect();
+    events.retain(|event| scope.first_place(event).is_some());
+    events.sort_by_key(|event| event.trace.is_none());
+    let Some(first) = events.first() else {
+        bail!(Problem::new(
+            format!("none of the chosen CPUs has {list}"),
+            &[]
+        ));
+    };
+    let trace = first.trace.as_ref().map(|(trace, _)| *trace);
+    if let Some(misfit) = args.misfit(trace, events.iter().any(|event| event.trace.is_none())) {
+        return Err(usage(misfit));
+    }
+    let traces_on = |&cpu: &u32| {
+        events
+            .iter()
+            .filter(|event| event.trace.is_some() && event.has_cpu(cpu))
+            .count()
+    };
+    ensure!(
+        scope.cpus.iter().all(|cpu| traces_on(cpu) <= 1),
+        "a CPU can record only one trace at a time"
+    );
+    let untraced: Vec<_> = scope
+        .cpus
+        .iter()
+        .copied()
+        .filter(|cpu| trace.is_some() && traces_on(cpu) == 0)
+        .collect();
+
+    let mut notes = Vec::new();
+    for event in &mut events {
+        if all_user {
+            event.modify("u")?;
+        }
+        notes.extend(configure(host, args, event)?);
+        let place = scope.first_place(event).expect("the others were removed");
+        notes.extend(settle(host, event, place)?.map(String::from));
+    }
+    notes.dedup();
+    if !untraced.is_empty() {
+        notes.push(format!(
+            "nothing is traced on CPU {}",
+            crate::capture::pmu::format_list(&untraced)
+        ));
+    }
+    let describe = |event: &Event| match (&event.trace, event.attr.sample_period) {
+        (Some((Trace::Pt, _)), _) => format!("Intel PT ({})", event.label()),
+        (Some(_), period) => format!("Arm SPE ({}) every {period} operations", event.label()),
+        (None, rate) if event.attr.has(flag::FREQ) => format!("{} at {rate} Hz", event.label()),
+        (None, period) => format!("{} every {period}", event.label()),
+    };
+    let title = events.iter().map(describe).collect::<Vec<_>>().join(", ");
+    events.push(sideband(host, &events[0], scope)?);
+    Ok(Choice {
+        events,
+        title,
+        notes,
+    })
+}
+
+fn identify_records(event: &mut Event) {
+    event.attr.sample_type |=
+        sample::IP | sample::TID | sample::TIME | sample::CPU | sample::IDENTIFIER;
+    event.attr.flags |= flag::SAMPLE_ID_ALL;
+}
+
+/// Applies the options. What an event's own terms say about its rate comes first.
+pub fn configure(host: &Host, args: &Args, event: &mut Event) -> Result<Option<String>> {
+    ensure!(
+        event.attr.kind != kind::TRACEPOINT,
+        "tracepoints can be counted with `auxscope stat`, but not recorded"
+    );
+    identify_records(event);
+    let attr = &mut event.attr;
+    if attr.sample_period == 0 {
+        attr.sample_period = args.period.unwrap_or(0);
+    }
+    if let Some((trace, pmu)) = &event.trace {
+        args.terms(*trace)
+            .into_iter()
+            .try_for_each(|(term, value)| pmu.set(attr, term, value))?;
+        return trace::finish(event);
+    }
+    attr.sample_type |= sample::PERIOD * u64::from(attr.sample_period == 0 || attr.has(flag::FREQ));
+    attr.sample_type |= sample::CALLCHAIN * u64::from(args.call_graph);
+    if attr.sample_period == 0 {
+        (attr.sample_period, attr.flags) =
+            (args.freq.unwrap_or(FREQUENCY), attr.flags | flag::FREQ);
+    }
+    let most = host
+        .machine
+        .setting("perf_event_max_sample_rate")
+        .map_or(u64::MAX, |rate| rate as u64);
+    let too_fast = attr.has(flag::FREQ) && attr.sample_period > most;
+    Ok(too_fast.then(|| {
+        attr.sample_period = most;
+        format!("kernel.perf_event_max_sample_rate limits the frequency to {most} Hz")
+    }))
+}
+
+/// The event that reports mappings, threads and, for a trace, context switches.
+fn sideband(host: &Host, main: &Event, scope: &Scope) -> Result<Event, Problem> {
+    let mut event = Event::software("dummy");
+    identify_records(&mut event);
+    event.attr.sample_period = 1;
+    event.attr.flags |= flag::MMAP
+        | flag::MMAP2
+        | flag::COMM
+        | flag::COMM_EXEC
+        | flag::TASK
+        | flag::EXCLUDE_KERNEL
+        | flag::EXCLUDE_HV;
+    let mut optional = 0;
+    match main.trace {
+        Some((Trace::Spe, _)) => event.attr.flags |= flag::CONTEXT_SWITCH | flag::MMAP_DATA,
+        Some((Trace::Pt, _)) => event.attr.flags |= flag::CONTEXT_SWITCH,
+        None => {}
+    }
+    if matches!(main.trace, Some((Trace::Pt, _))) && !main.attr.has(flag::EXCLUDE_KERNEL) {
+        // The kernel's changes to its own code, which it reports from 5.9 on.
+        optional = flag::KSYMBOL | flag::TEXT_POKE;
+    }
+    let place = scope.first_place(&event).expect("a scope has a CPU");
+    let with = |flags| {
+        let mut event = event.clone();
+        event.attr.flags |= flags;
+        settle(host, &mut event, place).map(|_| event)
+    };
+    with(optional)
+        .or_else(|_| with(0))
+        .map_err(|problem| match problem.is_unsupported() {
+            true => Problem::new(
+                "recording needs Linux 3.16 or later; `auxscope stat` works on older kernels",
+                &[],
+            ),
+            false => problem,
+        })
+}

@@ -1,0 +1,234 @@
+//! `stat` and `doctor` on cores with quirks.
+
+use std::fs;
+
+use perfdata::attr::kind;
+
+use super::boards::Board;
+use super::simulator::Simulator;
+use crate::capture::doctor::examine;
+use crate::capture::event::parse;
+
+const N2_R0P3: u32 = 0x410f_d493;
+
+fn dump(simulator: &Simulator, line: &str) -> String {
+    fs::read_to_string(simulator.run(line).unwrap()).unwrap()
+}
+
+/// Each test as `id status quirks`.
+fn checks(simulator: &Simulator) -> Vec<String> {
+    let checks = examine(&simulator.host()).checks.into_iter();
+    checks
+        .map(|check| {
+            format!("{} {:?} {}", check.id, check.status, check.quirks.join(" "))
+                .trim_end()
+                .to_owned()
+        })
+        .collect()
+}
+
+fn a9() -> Simulator {
+    Simulator {
+        can_filter: false,
+        ..Simulator::new(Board::cortex_a9())
+    }
+}
+
+#[test]
+fn events_are_read_in_perfs_spelling() {
+    let simulator = Simulator::new(Board::neoverse(N2_R0P3));
+    let machine = simulator.host().machine;
+    let list = "cs,cpu-cycles:upp,L1-dcache-load-misses,r8006:k,{sve_inst_spec,armv8_pmuv3/event=0x11,name=c/}:u,armv8_pmuv3_0/L1D_CACHE/";
+    let describe = |event: &crate::capture::event::Event| {
+        format!(
+            "{} {} {:#x}",
+            event.label(),
+            event.attr.kind,
+            event.attr.config
+        )
+    };
+    let groups: Vec<_> = parse(&machine, list)
+        .unwrap()
+        .iter()
+        .map(|group| group.iter().map(describe).collect::<Vec<_>>().join(", "))
+        .collect();
+    let expected = [
+        "cs 1 0x3",
+        "cpu-cycles:upp 0 0x0",
+        "L1-dcache-load-misses 3 0x10000",
+        "r8006:k 4 0x8006",
+        "SVE_INST_SPEC:u 4 0x8006, c:u 8 0x11",
+        "armv8_pmuv3_0/L1D_CACHE/ 8 0x4",
+    ];
+    assert_eq!(groups, expected);
+    for (list, cause) in [
+        ("cycels", "has that name"),
+        ("cycles:x", "not a modifier"),
+        ("{cycles", "unmatched brace"),
+        ("cpu/event=1", "closing slash"),
+        ("armv8_pmuv3_0/umask=1/", "no term"),
+    ] {
+        assert!(
+            format!("{:#}", parse(&machine, list).unwrap_err()).contains(cause),
+            "{list}"
+        );
+    }
+}
+
+#[test]
+fn groups_fit_the_counters_that_are_really_there() {
+    for (counters, groups) in [(6, 1), (4, 2)] {
+        let simulator = Simulator {
+            counters,
+            multiplexing: groups,
+            ..Simulator::new(Board::neoverse(N2_R0P3))
+        };
+        let text = dump(&simulator, "stat -M topdown");
+        assert!(
+            text.starts_with("# auxscope midr 0-1 0x410fd493 armv8_pmuv3_0\n"),
+            "{text}"
+        );
+        let cycles: Vec<_> = text
+            .lines()
+            .filter(|line| line.contains("CPU_CYCLES"))
+            .collect();
+        assert_eq!(cycles.len() > 1, groups > 1, "{text}");
+        assert_eq!(
+            cycles[0],
+            format!(
+                "1000000,,CPU_CYCLES,{},{}.00,,",
+                1_000_000_000 / groups,
+                100 / groups
+            )
+        );
+    }
+    assert!(
+        Simulator::new(Board::neoverse(N2_R0P3))
+            .error("stat -e {r1,r2,r3,r4,r5,r6,r7}")
+            .contains("r7 does not fit")
+    );
+}
+
+#[test]
+fn each_cluster_counts_on_its_own_pmu_and_is_not_scaled_for_time_elsewhere() {
+    let simulator = Simulator {
+        residency: vec![100, 0, 300, 600],
+        rates: vec![(0x08, 2000)],
+        ..Simulator::new(Board::big_little())
+    };
+    let text = dump(&simulator, "stat -e {cycles,instructions}");
+    let expected = "\
+# auxscope midr 0-1 0x412fd050 armv8_cortex_a55
+# auxscope midr 2-3 0x411fd440 armv8_cortex_x1
+# auxscope command process 4100
+100000,,armv8_cortex_a55/cycles/,100000000,100.00,,
+200000,,armv8_cortex_a55/instructions/,100000000,100.00,,
+900000,,armv8_cortex_x1/cycles/,900000000,100.00,,
+1800000,,armv8_cortex_x1/instructions/,900000000,100.00,,
+";
+    assert!(text.starts_with(expected), "{text}");
+    let opened = simulator.opened.borrow();
+    let mut hardware = opened
+        .iter()
+        .filter(|event| event.attr.kind != kind::SOFTWARE);
+    assert!(hardware.all(|event| event.attr.kind == 8 + event.place.cpu.unwrap() / 2));
+}
+
+#[test]
+fn a_cortex_a9_counts_both_modes_and_says_so() {
+    let text = dump(&a9(), "stat -e cycles:u");
+    assert!(
+        text.contains("user plus kernel") && text.contains("\n1000000,,cycles,"),
+        "{text}"
+    );
+    assert_eq!(
+        checks(&a9())[3..],
+        [
+            "counting Works",
+            "mode-filter Fails no-mode-filter",
+            "sampling Works",
+            "arm_spe Skipped"
+        ]
+    );
+    assert_eq!(
+        examine(&a9().host()).clusters[0].name.as_deref(),
+        Some("Cortex-A9 r2p10")
+    );
+
+    // Kernel mode is forbidden and user mode cannot be had alone.
+    let locked = Simulator {
+        board: Board::cortex_a9().with("proc/sys/kernel/perf_event_paranoid", "2"),
+        ..a9()
+    };
+    for line in ["stat -e cycles", "stat -e cycles:u", "record -e cycles"] {
+        let error = locked.error(line);
+        assert!(
+            error.contains("perf_event_paranoid is 2")
+                && error.contains("cannot tell user from kernel"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn an_imx6_is_judged_by_what_it_counts() {
+    let board = |counts| Simulator {
+        counts,
+        board: Board::imx6(),
+        ..a9()
+    };
+    let dead = [
+        "counting Fails imx6-debug-clock secure-reg-access",
+        "mode-filter Skipped",
+        "sampling Skipped imx6-shared-interrupt",
+        "errata Caution imx6-miscounts",
+    ];
+    assert_eq!(checks(&board(false))[3..7], dead);
+    assert_eq!(checks(&board(true))[3], "counting Works");
+    assert!(
+        dump(&board(false), "stat -e cycles")
+            .contains("# auxscope note cycles opens and counts zero")
+    );
+}
+
+#[test]
+fn doctor_names_the_cause_in_the_surroundings() {
+    let has = |board, check: &str| {
+        let found = checks(&Simulator::new(board));
+        assert!(found.iter().any(|line| line == check), "{check}: {found:?}");
+    };
+    let locked = || Board::neoverse(N2_R0P3).with("proc/sys/kernel/perf_event_paranoid", "3");
+    has(Board::neoverse(N2_R0P3), "arm_spe Fails spe-missing");
+    has(Board::neoverse(N2_R0P3).with_spe("0-1"), "arm_spe Works");
+    has(
+        Board::neoverse(0x410f_d490),
+        "errata Caution n2-stall-slots",
+    );
+    has(Board::broadwell(), "intel_pt Works");
+    has(Board::intel(85), "counting Fails no-pmu-driver");
+    has(
+        Board::intel(85).with("sys/class/dmi/id/sys_vendor", "QEMU"),
+        "counting Fails vm-no-pmu",
+    );
+    has(locked(), "counting Fails paranoid");
+    has(
+        locked().with("system/build.prop", ""),
+        "counting Fails android-harden",
+    );
+
+    let machine = Simulator::new(Board::intel(85).with(".dockerenv", ""));
+    let (machine, blocked) = (
+        machine.host().machine,
+        std::io::Error::from_raw_os_error(libc::EPERM),
+    );
+    assert_eq!(
+        crate::capture::open::Problem::refused(
+            &machine,
+            &parse(&machine, "cs").unwrap()[0][0],
+            &blocked
+        )
+        .quirks[0]
+            .id,
+        "container"
+    );
+}

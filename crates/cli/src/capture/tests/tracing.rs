@@ -1,0 +1,355 @@
+//! SPE and PT go through the AUX ring, and perf decodes the result.
+
+use std::path::Path;
+use std::process::Command;
+
+use perfdata::{Aux, Auxtrace, Header, Reader, Record};
+use synth::spe::{Format, Size, Truth, Workload, generate};
+
+use super::boards::{Board, CODE, PT, SPE};
+use super::simulator::{CLOCK, Simulator, Step};
+
+const V1: u32 = 0x411f_d401;
+
+#[derive(Default)]
+struct Recorded {
+    header: Header,
+    stretches: Vec<(Auxtrace, Vec<u8>)>,
+    truncated: usize,
+}
+
+fn read(path: &Path) -> Recorded {
+    let (mut reader, mut found) = (Reader::new(), Recorded::default());
+    let mut sink = |_: &Header, record: Record<'_>| match record {
+        Record::AuxtraceData(stretch, bytes) => found.stretches.push((stretch, bytes.into())),
+        Record::Aux(aux) => found.truncated += usize::from(aux.flags == Aux::TRUNCATED),
+        Record::Damage(damage) => panic!("{damage}"),
+        _ => {}
+    };
+    reader
+        .push(&std::fs::read(path).unwrap(), &mut sink)
+        .unwrap();
+    reader.finish(&mut sink).unwrap();
+    Recorded {
+        header: reader.into_header(),
+        ..found
+    }
+}
+
+fn perf(arguments: &str, path: &Path) -> String {
+    let output = Command::new("perf")
+        .args(arguments.split(' '))
+        .arg("-i")
+        .arg(path)
+        .output()
+        .expect("perf is installed");
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Records of 64 bytes.
+fn spe_stream(records: u64) -> (Vec<u8>, Truth) {
+    let size = Size {
+        records,
+        cpus: 1,
+        threads: 1,
+        pcs: 500,
+    };
+    generate(
+        &Workload::scattered(&size),
+        &Format {
+            raw: true,
+            ..Format::default()
+        },
+    )
+    .unwrap()
+}
+
+/// Pieces that take turns on some CPUs.
+fn steps(bytes: &[u8], piece: usize, cpus: &[u32]) -> Vec<Step> {
+    bytes
+        .chunks(piece)
+        .zip(cpus.iter().cycle())
+        .map(|(piece, &cpu)| Step::Trace(cpu, piece.into()))
+        .collect()
+}
+
+#[test]
+fn perf_finds_every_spe_record_after_the_rings_have_wrapped() {
+    let (bytes, truth) = spe_stream(6000);
+    let simulator =
+        Simulator::new(Board::neoverse(V1).with_spe("0-1")).playing(steps(&bytes, 7 * 64, &[0, 1]));
+    let path = simulator
+        .run("record --buffer 8K --ops load,store --having l1d-refill --min-latency 30 -c 5000")
+        .unwrap();
+
+    let found = perf("script --itrace=i1i -F tid,ip", &path);
+    let found: Vec<_> = found
+        .lines()
+        .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+        .collect();
+    assert!(
+        found
+            == truth
+                .records
+                .iter()
+                .map(|record| format!("4100 {:x}", record.pc.0))
+                .collect::<Vec<_>>()
+    );
+
+    let header = read(&path).header;
+    let attr = header.events[0].attr;
+    assert_eq!(
+        (
+            attr.kind,
+            attr.config,
+            attr.config1,
+            attr.config2,
+            attr.sample_period
+        ),
+        (SPE, 0x6_0001_0001, 8, 30, 4864)
+    );
+    assert_eq!(header.auxtrace_info.unwrap().words, [SPE.into(), 1]);
+    assert_eq!(header.features.midrs, [(0, V1.into()), (1, V1.into())]);
+    assert_eq!(
+        (header.features.cpuid.unwrap().as_str(), header.time_conv),
+        ("0x00000000411fd401", Some(CLOCK))
+    );
+}
+
+#[test]
+fn bit_positions_and_limits_come_from_sysfs() {
+    let board = || {
+        Board::neoverse(V1).with_spe("0-1").with_pmu(
+            "arm_spe_0",
+            SPE,
+            "format/min_latency=config3:4-7,12-13",
+        )
+    };
+    let simulator = Simulator::new(board());
+    let attr = read(
+        &simulator
+            .run("record -e arm_spe_0/jitter=0,min_latency=63,period=1/u")
+            .unwrap(),
+    )
+    .header
+    .events[0]
+        .attr;
+    assert_eq!(
+        (attr.config, attr.config3, attr.sample_period),
+        (1, 0x30f0, 1024)
+    );
+    assert!(
+        Simulator::new(board())
+            .error("record --min-latency 64")
+            .contains("min_latency is at most 63")
+    );
+    assert!(
+        Simulator::new(board())
+            .error("record -e arm_spe// -F 99")
+            .contains("-F need an ordinary event")
+    );
+}
+
+#[test]
+fn mixed_cores_get_version_2_metadata() {
+    let simulator = Simulator {
+        residency: vec![1; 4],
+        ..Simulator::new(Board::big_little().with_spe("2-3"))
+    }
+    .playing(steps(&spe_stream(500).0, 640, &[2, 3]));
+    let path = simulator.run("record").unwrap();
+    assert_eq!(perf("report -D", &path).matches("  PC 0x").count(), 500);
+    let words = read(&path).header.auxtrace_info.unwrap().words;
+    assert_eq!(words[..4], [2, 4, SPE.into(), 4]);
+    assert_eq!(words[5..10], [0, 3, 0x412f_d050, u64::MAX, 0]);
+    assert_eq!(words[23..], [3, 3, 0x411f_d440, SPE.into(), 1024]);
+}
+
+#[test]
+fn a_full_ring_is_flagged_and_the_trace_restarted() {
+    let bytes = spe_stream(400).0;
+    let simulator =
+        Simulator::new(Board::neoverse(V1).with_spe("0-1")).playing(steps(&bytes, 300 * 64, &[0]));
+    let recorded = read(&simulator.run("record --buffer 8K").unwrap());
+    let [(_, first), (_, second)] = &recorded.stretches[..] else {
+        panic!("there should be two stretches")
+    };
+    assert!(*first == bytes[..8192] && *second == bytes[300 * 64..]);
+    assert_eq!(recorded.truncated, 1);
+}
+
+#[test]
+fn snapshots_hold_the_latest_trace_once() {
+    let bytes = spe_stream(600).0;
+    let part =
+        |records: std::ops::Range<usize>| bytes[records.start * 64..records.end * 64].to_vec();
+    let snap = || Step::Signal(libc::SIGUSR2);
+    // The ring holds 128 records: it is partly filled, wraps, stays idle, and is lapped.
+    let script = [
+        Step::Trace(0, part(0..100)),
+        snap(),
+        Step::Trace(0, part(100..200)),
+        snap(),
+        snap(),
+        Step::Trace(0, part(200..600)),
+    ];
+    let simulator = Simulator::new(Board::neoverse(V1).with_spe("0-1")).playing(script);
+    let path = simulator.run("record --snapshot --buffer 8K").unwrap();
+    let (headers, found): (Vec<_>, Vec<_>) = read(&path).stretches.into_iter().unzip();
+    assert!(found == [part(0..100), part(100..200), part(472..600)]);
+    assert!(headers[1].offset == 6400 && headers[2].offset > 12_800);
+    assert_eq!(
+        perf("script --itrace=i1i -F ip", &path).lines().count(),
+        328
+    );
+}
+
+/// Runs of `nop; jnz start; syscall` that go round six times, for 13 instructions each.
+fn pt_run(board: Board, highest_leaf: u32, options: &str) -> Header {
+    std::fs::write(
+        board.root.path().join("program"),
+        [&[0x90, 0x75, 0xfd, 0x0f, 0x05][..], &[0x90; 4091]].concat(),
+    )
+    .unwrap();
+    let run = |index: u64| {
+        let (psb, tsc, mode_64, psb_end) = (
+            [0x02, 0x82].repeat(8),
+            (1000 * index + 5000) << 8 | 0x19,
+            [0x99, 0x01],
+            [0x02, 0x23],
+        );
+        let (enable, five_taken_and_one_not, disable) = (CODE << 8 | 0x71, [0b1111_1100], [0x01]);
+        [
+            &psb[..],
+            &tsc.to_le_bytes(),
+            &mode_64,
+            &psb_end,
+            &enable.to_le_bytes()[..7],
+            &five_taken_and_one_not,
+            &disable,
+        ]
+        .concat()
+    };
+    let bytes: Vec<_> = (0..1000).flat_map(run).collect();
+    let simulator = Simulator {
+        highest_leaf,
+        ..Simulator::new(board)
+    }
+    .playing(steps(&bytes, 37 * 11, &[0, 1]));
+    let path = simulator
+        .run(&format!("record --buffer 8K{options}"))
+        .unwrap();
+    let found = perf("script --itrace=i1ie -F comm,ip", &path);
+    let count = |offset: u64| {
+        found
+            .lines()
+            .filter(|line| {
+                line.split_whitespace()
+                    .eq(["program", &format!("{:x}", CODE + offset)])
+            })
+            .count()
+    };
+    assert_eq!(
+        (count(0), count(1), count(3), found.lines().count()),
+        (6000, 6000, 1000, 13_000)
+    );
+    read(&path).header
+}
+
+#[test]
+fn perf_follows_pt_from_skylake() {
+    let header = pt_run(Board::skylake(), 0x16, " --cyc-threshold 2");
+    assert_eq!(
+        (header.events[0].attr.kind, header.events[0].attr.config),
+        (PT, 0x310_e603)
+    );
+    assert_eq!(
+        header.auxtrace_info.unwrap().words[10..16],
+        [0x200, 0x3_c000, 308, 2, 2, 37]
+    );
+    assert_eq!(header.features.cpuid.unwrap(), "GenuineIntel,6,85,4");
+    assert!(
+        Simulator::new(Board::skylake())
+            .error("record --mtc-period 4")
+            .contains("only one of [0, 3, 6, 9]")
+    );
+}
+
+#[test]
+fn broadwell_has_no_timing_packets_and_no_leaf_0x15() {
+    let header = pt_run(Board::broadwell(), 0x14, "");
+    assert_eq!(header.events[0].name, "intel_pt/branch=1,pt=1,tsc=1/u");
+    assert_eq!(header.auxtrace_info.unwrap().words[12..14], [0, 0]);
+    assert!(
+        Simulator::new(Board::broadwell())
+            .error("record --cyc")
+            .contains("has no cyc")
+    );
+    // The same sysfs on a processor that has the leaf.
+    assert_eq!(
+        pt_run(Board::broadwell(), 0x16, "")
+            .auxtrace_info
+            .unwrap()
+            .words[12..14],
+        [176, 2]
+    );
+}
+
+#[test]
+fn record_takes_the_best_event_that_works() {
+    let first = |simulator: Simulator, line| {
+        read(&simulator.run(line).unwrap())
+            .header
+            .events
+            .remove(0)
+            .name
+    };
+    let paranoid = Board::neoverse(V1).with("proc/sys/kernel/perf_event_paranoid", "2");
+    assert_eq!(
+        first(Simulator::new(Board::neoverse(V1)), "record"),
+        "cycles"
+    );
+    assert_eq!(first(Simulator::new(paranoid), "record"), "cycles:u");
+    assert_eq!(
+        first(
+            Simulator::new(Board::neoverse(V1).with_spe("0-1")),
+            "record -g"
+        ),
+        "cycles"
+    );
+    assert_eq!(
+        first(Simulator::new(Board::intel(85)), "record"),
+        "cpu-clock"
+    );
+    assert_eq!(first(Simulator::new(Board::imx6()), "record"), "cpu-clock");
+    assert_eq!(
+        first(
+            Simulator {
+                counts: false,
+                ..Simulator::new(Board::cortex_a9())
+            },
+            "record"
+        ),
+        "cpu-clock"
+    );
+    assert_eq!(
+        first(
+            Simulator {
+                can_filter: false,
+                ..Simulator::new(Board::cortex_a9())
+            },
+            "record -e cycles:u"
+        ),
+        "cycles"
+    );
+    assert!(
+        Simulator::new(Board::neoverse(V1))
+            .error("record --min-latency 9")
+            .contains("modprobe arm_spe_pmu")
+    );
+}

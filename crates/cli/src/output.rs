@@ -1,0 +1,85 @@
+//! Output files and progress.
+
+use std::fs::{self, File, OpenOptions};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// A new file that only its owner can read. It takes its name at [`commit`](Self::commit), so a
+/// command that fails early leaves the earlier output where it was.
+pub struct Output {
+    pub file: File,
+    path: PathBuf,
+    /// Absent once committed, and for devices and pipes, which are written in place.
+    draft: Option<tempfile::TempPath>,
+}
+
+impl Output {
+    pub fn create(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            bail!("the output cannot go to standard output; give -o a file name");
+        }
+        let open = || {
+            if path.metadata().is_ok_and(|found| !found.is_file()) {
+                return Ok((OpenOptions::new().write(true).open(path)?, None));
+            }
+            let folder = path.parent().unwrap_or(Path::new("."));
+            // Asked first, since tempfile's error would name a file that the user never heard of.
+            folder.join(".").metadata()?;
+            let draft = tempfile::NamedTempFile::with_prefix_in(".auxscope-", folder)?;
+            let (file, draft) = draft.into_parts();
+            std::io::Result::Ok((file, Some(draft)))
+        };
+        let (file, draft) = open().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self {
+            file,
+            path: path.into(),
+            draft,
+        })
+    }
+
+    /// Gives the file its name, and keeps what had that name as `NAME.old`.
+    pub fn commit(&mut self) -> Result<()> {
+        let Some(draft) = self.draft.take() else {
+            return Ok(());
+        };
+        let (path, old) = (&self.path, self.path.with_added_extension("old"));
+        if path.exists() {
+            fs::rename(path, &old)
+                .with_context(|| format!("cannot keep {} as {}", path.display(), old.display()))?;
+        }
+        draft
+            .persist(path)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// A bar over `bytes`, or a plain status line. It shows only on a terminal and clears itself.
+pub fn progress(message: impl Into<String>, bytes: Option<u64>) -> ProgressBar {
+    let (bar, template) = match bytes {
+        Some(bytes) => (
+            ProgressBar::new(bytes),
+            "{msg} {wide_bar} {bytes}/{total_bytes} {eta}",
+        ),
+        None => (ProgressBar::no_length(), "{msg}: {elapsed}, {bytes}"),
+    };
+    bar.with_style(ProgressStyle::with_template(template).expect("the templates are valid"))
+        .with_message(message.into())
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// Tells the user something on standard error. Names from files cannot steer the terminal, and a
+/// terminal that has gone away does not stop a file from being finished.
+pub fn say(message: impl AsRef<str>) {
+    use std::io::Write;
+    let text = message
+        .as_ref()
+        .replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
+    _ = writeln!(std::io::stderr(), "auxscope: {text}");
+}
+
+/// An error that ends the program with status 2.
+pub fn usage(message: impl std::fmt::Display) -> anyhow::Error {
+    clap::Error::raw(clap::error::ErrorKind::InvalidValue, message).into()
+}

@@ -1,0 +1,123 @@
+//! `pack` and `view`.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use crate::folder::Folder;
+
+/// The workload in the archive, if it is there, and what `pack` said.
+fn packed(folder: &Folder, arguments: &str) -> (Option<String>, String) {
+    let ran = folder.run(&format!("auxscope pack -o out.tar.gz {arguments}"));
+    assert_eq!(ran.status, Some(0), "{}", ran.err);
+    let member = folder
+        .ok("tar tf out.tar.gz")
+        .lines()
+        .find(|name| name.ends_with("/workload"))
+        .map(String::from);
+    (
+        member.map(|name| folder.ok(&format!("tar xOf out.tar.gz {name} | cksum"))),
+        ran.err,
+    )
+}
+
+#[test]
+fn pack_takes_only_the_build_that_ran() {
+    let folder = Folder::new();
+    let original = Some(folder.ok("cksum < workload"));
+    folder.run("auxscope record -e cpu-clock:u ./workload 30");
+    assert_eq!(packed(&folder, "").0, original);
+    folder.ok("tar xOf out.tar.gz perf.data | cmp - perf.data");
+
+    folder.ok("mkdir -p board/$PWD && mv workload board/$PWD && cc -O2 -pthread -Wl,--build-id workload.c -o workload");
+    let (found, said) = packed(&folder, "");
+    assert!(
+        found.is_none() && said.contains("not the build that ran"),
+        "{said}"
+    );
+    folder.ok("gzip perf.data");
+    assert_eq!(packed(&folder, "--symfs board perf.data.gz").0, original);
+    assert!(
+        folder
+            .run("auxscope pack workload.c")
+            .err
+            .contains("not a perf.data file")
+    );
+}
+
+#[test]
+fn pack_finds_perfs_cache_folders_and_debug_files() {
+    let folder = Folder::new();
+    folder.ok("objcopy --only-keep-debug workload symbols.dbg && objcopy -S --add-gnu-debuglink=symbols.dbg workload");
+    let original = Some(folder.ok("cksum < workload"));
+    folder.run("perf record -o perf.data --threads -e cpu-clock:u ./workload 30");
+    assert_eq!(packed(&folder, "perf.data/").0, original);
+    let members = folder.ok("tar tf out.tar.gz");
+    assert!(
+        members.starts_with("data\ndata.0\n") && members.contains("/workload.debug\n"),
+        "{members}"
+    );
+
+    folder.run("perf record -o cached.data -e cpu-clock:u ./workload 30; rm workload");
+    assert_eq!(packed(&folder, "cached.data").0, original);
+}
+
+#[test]
+fn view_answers_only_with_the_token_and_a_loopback_host() {
+    let folder = Folder::new();
+    folder.run("auxscope record -o 'a b&c.data' -e cpu-clock:u ./workload 30");
+    let probe = folder.run("auxscope view absent");
+    assert_eq!(probe.status, Some(1));
+    if probe.err.contains("./x install") {
+        return eprintln!("skipped: this build has no site inside");
+    }
+    let mut server = folder.start("auxscope view 'a b&c.data'");
+    let url = server.first_line();
+    let (address, rest) = url
+        .strip_prefix("http://")
+        .unwrap()
+        .split_once('/')
+        .unwrap();
+    let (token, fragment) = rest.split_once("/#").unwrap();
+    assert!(address.starts_with("127.0.0.1:") && token.len() == 32);
+    assert_eq!(
+        fragment,
+        "url=files/0/a%2520b%2526c.data&url=files/1/binaries.tar"
+    );
+
+    let get = |path: &str, host: &str| {
+        let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), Vec::new());
+        write!(
+            stream,
+            "GET /{path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n"
+        )
+        .unwrap();
+        stream.read_to_end(&mut reply).unwrap();
+        let body =
+            reply.split_off(reply.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 4);
+        (String::from_utf8_lossy(&reply[9..12]).into_owned(), body)
+    };
+    let capture = format!("{token}/files/0/a%20b%26c.data");
+    assert!(
+        get(&capture, "localhost:9")
+            == (
+                "200".into(),
+                std::fs::read(folder.path("a b&c.data")).unwrap()
+            )
+    );
+    std::fs::write(
+        folder.path("binaries.tar"),
+        get(&format!("{token}/files/1/binaries.tar"), address).1,
+    )
+    .unwrap();
+    assert!(folder.ok("tar tf binaries.tar").contains("/workload\n"));
+    for (path, host, status) in [
+        (&*format!("{token}/"), address, "200"),
+        (&capture, "127.0.0.1.example.test", "403"),
+        (&capture.replace(token, &"0".repeat(32)), address, "403"),
+        ("files/0/a", address, "403"),
+        (&format!("{token}/../workload.c"), address, "404"),
+        (&format!("{token}/files/2/workload.c"), address, "404"),
+    ] {
+        assert_eq!(get(path, host).0, status, "{path} at {host}");
+    }
+}

@@ -1,0 +1,8 @@
+//! The companion, run as its users run it.
+
+#[cfg(target_os = "linux")]
+mod bundle;
+#[cfg(target_os = "linux")]
+mod capture;
+#[cfg(target_os = "linux")]
+mod folder;
