@@ -1,5 +1,6 @@
 //! The crate's front: files go in, answers come out.
 
+use report::message::Preview;
 use report::{Answer, Detail, Opened, Query, Role, View, format};
 use serde_json::Value;
 
@@ -81,6 +82,11 @@ impl Session {
     /// Whether the drop under way has brought a capture.
     pub fn is_reading_capture(&self) -> bool {
         self.batch.capture_size() > 0
+    }
+
+    /// A picture of the capture that is being read, once there is something to draw.
+    pub fn preview(&self, bins: u32) -> Option<Preview> {
+        self.batch.preview(bins.min(views::MOST_BINS))
     }
 
     pub fn close(&mut self) {

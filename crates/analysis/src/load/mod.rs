@@ -7,6 +7,7 @@ mod recognise;
 mod spe;
 mod untar;
 
+use report::message::Preview;
 use report::{Diagnostic, format};
 
 use crate::recording::Recording;
@@ -26,6 +27,11 @@ pub trait Loader {
 
     /// Once it holds this much, it only counts what else comes.
     fn limit_memory(&mut self, bytes: usize);
+
+    /// A picture of what has been read so far, at a cost that does not grow with it.
+    fn preview(&self, _bins: u32) -> Option<Preview> {
+        None
+    }
 
     fn finish(self: Box<Self>, recording: &mut Recording);
 }
@@ -83,6 +89,10 @@ impl Batch {
     /// How many bytes of a capture have been read.
     pub fn capture_size(&self) -> u64 {
         self.capture.as_ref().map_or(0, |capture| capture.size)
+    }
+
+    pub fn preview(&self, bins: u32) -> Option<Preview> {
+        self.capture.as_ref()?.loader.preview(bins)
     }
 
     /// Whether this becomes the drop's capture. The first one does, except that perf's backup yields to its successor.

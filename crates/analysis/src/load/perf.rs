@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use perfdata::{
     Aux, AuxtraceInfo, Header, LossKind, Reader, Record, Sample, Sideband, SidebandBuilder,
 };
+use report::message::Preview;
 use report::{Diagnostic, format};
 use rustc_hash::FxHashMap;
 
@@ -131,6 +132,18 @@ impl Loader for PerfLoader {
         parts.spe.builder.full |= parts.full;
     }
 
+    fn preview(&self, bins: u32) -> Option<Preview> {
+        let (parts, clock) = (&self.parts, Clock::of_trace(self.reader.header()));
+        parts
+            .spe
+            .builder
+            .preview(clock, "record", bins)
+            .or_else(|| {
+                let busiest = parts.samples.values().max_by_key(|event| event.records());
+                busiest?.preview(Clock::Nanoseconds, "sample", bins)
+            })
+    }
+
     fn finish(self: Box<Self>, recording: &mut Recording) {
         let (header, mut parts) = (self.reader.into_header(), self.parts);
         recording.format = "perf.data";
@@ -165,10 +178,7 @@ impl Loader for PerfLoader {
                     .iter()
                     .position(|event| event.name.starts_with("arm_spe"))
             });
-            let clock = header
-                .time_conv
-                .filter(|conv| conv.mult != 0)
-                .map_or(Clock::Ticks, Clock::Converted);
+            let clock = Clock::of_trace(&header);
             recording.profiles.push(parts.spe.builder.finish(
                 "Arm SPE".to_owned(),
                 event,

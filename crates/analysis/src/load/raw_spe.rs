@@ -1,6 +1,7 @@
 //! A bare SPE buffer, as WindowsPerf saves it.
 
 use perfdata::Auxtrace;
+use report::message::Preview;
 
 use super::spe::SpeStreams;
 use super::{Loader, out_of_memory};
@@ -32,6 +33,10 @@ impl Loader for RawSpeLoader {
 
     fn limit_memory(&mut self, bytes: usize) {
         self.0.builder.full |= self.0.builder.heap_size() > bytes;
+    }
+
+    fn preview(&self, bins: u32) -> Option<Preview> {
+        self.0.builder.preview(Clock::Ticks, "record", bins)
     }
 
     fn finish(mut self: Box<Self>, recording: &mut Recording) {

@@ -8,6 +8,7 @@ mod chunk;
 mod dictionary;
 mod kind;
 mod packed;
+mod preview;
 mod resolve;
 
 use report::Axis;

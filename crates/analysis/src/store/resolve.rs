@@ -3,7 +3,7 @@
 use std::collections::TryReserveError;
 use std::ops::RangeInclusive;
 
-use perfdata::{Sideband, TimeConv};
+use perfdata::{Header, Sideband, TimeConv};
 use report::{Axis, TimeUnit};
 use rustc_hash::FxHashMap;
 use spe::Field;
@@ -26,6 +26,20 @@ pub enum Clock {
 }
 
 impl Clock {
+    /// The clock of a file's AUX trace.
+    pub fn of_trace(header: &Header) -> Self {
+        let conv = header.time_conv.filter(|conv| conv.mult != 0);
+        conv.map_or(Self::Ticks, Self::Converted)
+    }
+
+    pub fn unit(self) -> TimeUnit {
+        match self {
+            Self::Nanoseconds | Self::Converted(_) => TimeUnit::Nanoseconds,
+            Self::Ticks => TimeUnit::Ticks,
+            Self::Order => TimeUnit::Records,
+        }
+    }
+
     /// A timestamp in the axis' unit.
     pub fn read(self, timestamp: u64) -> u64 {
         match self {
@@ -329,11 +343,7 @@ impl Builder {
         } else {
             Clock::Order
         };
-        let unit = match clock {
-            Clock::Nanoseconds | Clock::Converted(_) => TimeUnit::Nanoseconds,
-            Clock::Ticks => TimeUnit::Ticks,
-            Clock::Order => TimeUnit::Records,
-        };
+        let unit = clock.unit();
         let mut guests: Vec<bool> = kinds.iter().map(|kind| kind.mode == Mode::Guest).collect();
         if !guests.contains(&true) {
             guests.clear();

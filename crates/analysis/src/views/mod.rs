@@ -45,7 +45,7 @@ const TABS: [(&str, &str); 13] = [
 ];
 
 const MOST_FINDINGS: usize = 5;
-const MOST_BINS: u32 = 8192;
+pub const MOST_BINS: u32 = 8192;
 
 /// Every method is called whatever is open, and adds nothing when its data is not.
 #[allow(unused_variables)]

@@ -109,3 +109,26 @@ fn every_cell_of_the_sve_heatmap_is_true() {
         }
     }
 }
+
+#[test]
+fn a_preview_grows_while_the_file_is_read() {
+    let (bytes, truth) = example(&Format::default());
+    let mut session = analysis::Session::default();
+    session.begin(report::Role::Main);
+    session.open("perf.data", None);
+    assert_eq!(session.preview(100), None);
+    let mut lengths = Vec::new();
+    for half in bytes.chunks(bytes.len().div_ceil(2)) {
+        session.push(half);
+        lengths.push(session.preview(100).unwrap().axis.len);
+    }
+    assert!(lengths[0] < lengths[1]);
+    let preview = session.preview(100).unwrap();
+    assert_eq!(preview.axis.unit, report::TimeUnit::Nanoseconds);
+    let tracks = preview.timeline.tracks;
+    let names: Vec<_> = tracks.iter().map(|track| &track.series.name).collect();
+    assert_eq!(names, ["CPU 0", "CPU 1", "CPU 2", "CPU 3"]);
+    // Only whole chunks of 4,096 records are drawn.
+    let drawn: u32 = tracks.iter().flat_map(|track| &track.series.counts).sum();
+    assert_eq!(u64::from(drawn), truth.totals.records / 4096 * 4096);
+}

@@ -1,0 +1,65 @@
+//! A first picture of the records that a builder has so far.
+
+use std::collections::BTreeMap;
+
+use report::message::Preview;
+use report::{Axis, Bins, Measure, Reading, Series, Span, Timeline, Track, format};
+
+use super::{Builder, Clock};
+
+/// About so many records are looked at, whatever the capture's size.
+const LOOKED_AT: u64 = 100_000;
+const MOST_TRACKS: usize = 64;
+
+impl Builder {
+    /// Activity by CPU, from an even sample of the records. `clock` is what their timestamps count.
+    pub fn preview(&self, clock: Clock, noun: &str, bins: u32) -> Option<Preview> {
+        // An odd stride does not keep step with the chunks.
+        let stride = (self.records() / LOOKED_AT) as usize | 1;
+        let is_timed = self.chunks.first()?.time.most() != 0;
+        let (mut times, mut before) = (BTreeMap::<Option<u32>, Vec<u64>>::new(), 0);
+        for chunk in &self.chunks {
+            let first = (stride - (before % stride as u64) as usize) % stride;
+            for row in (first..chunk.len).step_by(stride) {
+                let cpu = self.origins.values[chunk.lane.get(row) as usize].cpu;
+                times.entry(cpu).or_default().push(match is_timed {
+                    true => clock.read(chunk.time.get(row)),
+                    false => before + row as u64,
+                });
+            }
+            before += chunk.len as u64;
+        }
+        let all = || times.values().flatten().copied();
+        let origin = all().min()?;
+        let len = (all().max()? - origin).saturating_add(1);
+        let bins = Bins::aligned(Span(0, len), bins);
+        let track = |(cpu, times): (&Option<u32>, &Vec<u64>)| {
+            let mut counts = vec![0_u32; bins.len()];
+            for bin in times.iter().filter_map(|time| bins.index(time - origin)) {
+                counts[bin] += 1;
+            }
+            Track {
+                measure: Measure::new("Activity", Reading::Total, "", ""),
+                series: Series {
+                    name: cpu.map_or("all CPUs".to_owned(), |cpu| format!("CPU {cpu}")),
+                    sums: counts.iter().map(|&count| count.into()).collect(),
+                    counts,
+                    ..Series::default()
+                },
+                ..Track::default()
+            }
+        };
+        let tracks: Vec<Track> = times.iter().take(MOST_TRACKS).map(track).collect();
+        let unit = if is_timed { clock } else { Clock::Order }.unit();
+        Some(Preview {
+            caption: format::counted(self.records(), noun),
+            axis: Axis { unit, len },
+            timeline: Timeline {
+                bins,
+                track_count: tracks.len() as u32,
+                tracks,
+                ..Timeline::default()
+            },
+        })
+    }
+}
