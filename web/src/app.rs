@@ -250,6 +250,7 @@ impl App {
         Effect::new(move || {
             let (_, has_page, _, pixels) = wanted.get();
             if !has_page {
+                self.engine.preview.set(None);
                 return self.shown.set(None);
             }
             let (view, detail) = (untrack(|| self.question()), Detail::screen(pixels));
@@ -262,6 +263,7 @@ impl App {
                     .await
                     && wanted.read_untracked().1
                 {
+                    self.engine.preview.set(None);
                     self.shown.set(Some(Arc::new(Shown { view, detail, page })));
                 }
             });

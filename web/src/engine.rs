@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_channel::oneshot;
 use js_sys::Array;
 use leptos::prelude::*;
-use report::message::{Progress, Reply, Request};
+use report::message::{Preview, Progress, Reply, Request};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 use web_sys::{ErrorEvent, MessageEvent, Worker, WorkerOptions, WorkerType};
@@ -30,6 +30,7 @@ pub struct Engine {
     /// Whether a request has had no reply yet.
     pub busy: RwSignal<bool>,
     pub progress: RwSignal<Progress>,
+    pub preview: RwSignal<Option<Preview>>,
     /// Why the worker last died.
     pub death: RwSignal<Option<String>>,
 }
@@ -40,6 +41,7 @@ impl Engine {
             line: StoredValue::new_local(Line::default()),
             busy: RwSignal::new(false),
             progress: RwSignal::default(),
+            preview: RwSignal::default(),
             death: RwSignal::new(None),
         }
     }
@@ -94,6 +96,7 @@ impl Engine {
             .unwrap_or_else(|error| Reply::Failed(error.to_string()));
         match reply {
             Reply::Progress(progress) => self.progress.set(progress),
+            Reply::Preview(preview) => self.preview.set(Some(preview)),
             Reply::Died(reason) => self.die(reason),
             reply => {
                 let mut line = self.line.write_value();

@@ -269,11 +269,13 @@ fn load(app: App, role: Role, files: Files, cause: Cause) {
                 opening.has_data.set(opened.has_data);
                 app.edition.update(|edition| *edition += 1);
             }
-            Reply::Abandoned { has_data: false } if opening.has_data.get_untracked() => {
-                opening.drops.set_value(Vec::new());
-                opening.has_data.set(false);
+            Reply::Abandoned { has_data } => {
+                if opening.has_data.get_untracked() && !has_data {
+                    opening.drops.set_value(Vec::new());
+                    opening.has_data.set(false);
+                    app.show(View::default());
+                }
                 app.edition.update(|edition| *edition += 1);
-                app.show(View::default());
             }
             Reply::Failed(reason) => app.fail(reason),
             _ => {}

@@ -43,8 +43,10 @@ fn arrow_column(columns: &[Column]) -> usize {
         .unwrap_or(0)
 }
 
-/// The width that each column's heading needs, and that its longest cell needs.
-fn needs(table: &Table, theme: &Theme) -> Vec<(f64, f64)> {
+/// The widths that a column's heading and its longest cell need.
+type Need = (f64, f64);
+
+fn needs(table: &Table, theme: &Theme) -> Vec<Need> {
     let (sans, mono) = (
         format!("12px {}", theme.sans),
         format!("12px {}", theme.mono),
@@ -78,9 +80,9 @@ fn needs(table: &Table, theme: &Theme) -> Vec<(f64, f64)> {
 }
 
 /// Figures are never cut. Text gives way, the widest first, down to a least width.
-fn widths(columns: &[Column], needs: &[(f64, f64)], room: f64) -> Vec<f64> {
+fn widths(columns: &[Column], needs: &[Need], room: f64) -> Vec<f64> {
     let capped = |cap: f64| {
-        let width = move |(column, &(heading, cell)): (&Column, &(f64, f64))| {
+        let width = move |(column, &(heading, cell)): (&Column, &Need)| {
             heading
                 .max(if column.kind == ColumnKind::Number {
                     cell
@@ -166,6 +168,7 @@ fn heading(app: App, id: String, table: Memo<Table>, index: usize, column: Colum
             kind,
         },
     ) = (kind_class(&column), column);
+    let name = title.clone();
     let label =
         view! { {title.clone()} {(!unit.is_empty()).then(|| view! { " " <small>{unit}</small> })} };
     let sort = move |_| {
@@ -343,7 +346,7 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
     let arrows = Memo::new(move |_| table.read().arrows.clone());
     let arrows = Memo::new(move |_| Arrows::new(&arrows.read()));
     // Columns only widen while the table scrolls, so that they do not jump about.
-    let needs = Memo::new(move |before: Option<&(Vec<Column>, Vec<(f64, f64)>)>| {
+    let needs = Memo::new(move |before: Option<&(Vec<Column>, Vec<Need>)>| {
         let (window, theme) = (window.read(), app.theme.read());
         let mut needs = needs(&window, &theme);
         if let Some(need) = needs.get_mut(arrow_column(&window.columns)) {

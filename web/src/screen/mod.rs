@@ -3,6 +3,7 @@
 mod dialog;
 mod header;
 mod input;
+mod preview;
 mod status;
 mod timeline;
 mod welcome;
@@ -31,11 +32,17 @@ pub fn screen(app: App) -> impl IntoView {
         )
     });
     status::publish_state(app);
+    let has_preview = Memo::new(move |_| app.engine.preview.read().is_some());
+    let main = move || match (has_preview.get(), has_page.get()) {
+        (true, _) => preview::preview(app),
+        (false, true) => explorer(app),
+        (false, false) => welcome::welcome(app, picker),
+    };
     view! {
         {header::header(app, picker, dialog)}
         {inputs}
         {status::status(app)}
-        {move || if has_page.get() { explorer(app) } else { welcome::welcome(app, picker) }}
+        {main}
         {dialog::dialog(app, dialog)}
         {status::tooltip(app)}
     }

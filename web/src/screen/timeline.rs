@@ -76,6 +76,9 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
     let resize = move |by: f64| {
         most.set((port.get_untracked().height + by).clamp(RULER + 22.0, window_height * 0.7))
     };
+    let on_press = |event: PointerEvent| {
+        _ = event_target::<Element>(&event).set_pointer_capture(event.pointer_id());
+    };
     let on_drag = move |event: PointerEvent| {
         let handle: Element = event_target(&event);
         if handle.has_pointer_capture(event.pointer_id()) {
@@ -106,7 +109,7 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
                 tabindex="0"
                 aria-label="Height of the timeline"
                 aria-valuenow=move || (100.0 * most.get() / window_height).round()
-                on:pointerdown=|event| _ = event_target::<Element>(&event).set_pointer_capture(event.pointer_id())
+                on:pointerdown=on_press
                 on:pointermove=on_drag
                 on:keydown=on_key
             />
