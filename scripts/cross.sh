@@ -1,48 +1,43 @@
 # shellcheck shell=bash
 # Sourced by dist-companion and test-arm: Debian's packages for other processors, kept outside the checkout.
 
-cross_cache=${AUXSCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/auxscope}/cross
+cross_cache=${AUXSCOPE_CACHE:?run this through ./x}/cross
 
-fail() {
-  echo "${0##*/}: $*" >&2
-  exit 1
-}
-
-# need COMMAND PACKAGE...: installs the packages if the command is missing.
-need() {
-  command -v "$1" >/dev/null || install_packages "${@:2}"
+# from_debian PROGRAM PACKAGE...: installs the packages if the program is missing.
+from_debian() {
+    has "$1" || install_packages "${@:2}"
 }
 
 install_packages() {
-  if [[ $EUID != 0 ]] || ! command -v apt-get >/dev/null; then
-    fail "this needs Debian's $* or the like; try: sudo apt-get install $*"
-  fi
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >&2
+    if [[ $EUID != 0 ]] || ! has apt-get; then
+        die "this needs Debian's $* or the like; try: sudo apt-get install $*"
+    fi
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >&2
 }
 
 # foreign_apt ARCH TOOL ARGUMENT...: apt-get or apt-cache, with lists of its own for one architecture.
 foreign_apt() {
-  local state=$cross_cache/apt-$1
-  command -v apt-get >/dev/null || fail "this takes packages from Debian, and there is no apt-get here"
-  mkdir -p "$state/lists/partial"
-  "$2" -oAPT::Architecture="$1" -oAPT::Architectures="$1" -oAPT::Sandbox::User="$(id -un)" \
-    -oDir::State::Lists="$state/lists" -oDir::State::status=/dev/null -oDir::Cache="$state" "${@:3}"
+    local state=$cross_cache/apt-$1
+    has apt-get || die "this takes packages from Debian, and there is no apt-get here"
+    mkdir -p "$state/lists/partial"
+    "$2" -oAPT::Architecture="$1" -oAPT::Architectures="$1" -oAPT::Sandbox::User="$(id -un)" \
+        -oDir::State::Lists="$state/lists" -oDir::State::status=/dev/null -oDir::Cache="$state" "${@:3}"
 }
 
 # dependency ARCH PACKAGE PREFIX: the versioned package that another one depends on.
 dependency() {
-  foreign_apt "$1" apt-cache depends "$2" | sed -n "s/^ *Depends: \($3.*\)/\1/p"
+    foreign_apt "$1" apt-cache depends "$2" | sed -n "s/^ *Depends: \($3.*\)/\1/p"
 }
 
 # unpack ARCH FOLDER PACKAGE...: unpacks packages without installing them.
 unpack() {
-  local downloads package
-  downloads=$(mktemp -d)
-  (cd "$downloads" && foreign_apt "$1" apt-get -qq download "${@:3}")
-  mkdir -p "$2"
-  for package in "$downloads"/*.deb; do
-    dpkg -x "$package" "$2"
-  done
-  rm -r "$downloads"
+    local downloads package
+    downloads=$(mktemp -d)
+    (cd "$downloads" && foreign_apt "$1" apt-get -qq download "${@:3}")
+    mkdir -p "$2"
+    for package in "$downloads"/*.deb; do
+        dpkg -x "$package" "$2"
+    done
+    rm -r "$downloads"
 }
