@@ -39,6 +39,17 @@ impl Output {
         })
     }
 
+    /// Writes all of `text` or none of it, so that a full disk leaves no half of a number.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    pub fn append(&mut self, text: &str) -> std::io::Result<()> {
+        use std::io::{Seek, SeekFrom, Write};
+        let before = self.file.metadata()?.len();
+        self.file.write_all(text.as_bytes()).inspect_err(|_| {
+            _ = self.file.set_len(before);
+            _ = self.file.seek(SeekFrom::Start(before));
+        })
+    }
+
     /// Gives the file its name, and keeps what had that name as `NAME.old`.
     pub fn commit(&mut self) -> Result<()> {
         let Some(draft) = self.draft.take() else {

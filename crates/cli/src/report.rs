@@ -9,7 +9,9 @@ use serde_json::json;
 use crate::input::{Input, Loaded};
 
 /// The tabs that are printed unless others are asked for.
-const USUAL_TABS: [&str; 6] = ["overview", "hot", "sve", "calls", "compare", "counters"];
+const USUAL_TABS: [&str; 7] = [
+    "overview", "hot", "sve", "calls", "compare", "counters", "doctor",
+];
 
 /// Print what a capture or dump holds
 #[derive(clap::Args)]

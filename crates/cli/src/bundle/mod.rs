@@ -154,7 +154,7 @@ impl Bundle {
             .iter()
             .filter(|mapping| mapping.pid.is_some())
         {
-            let path = mapping.path.trim_end_matches(" (deleted)");
+            let path = &*mapping.path;
             if ["//anon", "[anon", "/memfd:", "/dev/zero", "[heap]"]
                 .iter()
                 .any(|start| path.starts_with(start))
@@ -176,12 +176,7 @@ impl Bundle {
                         search,
                     );
                 } else if path.starts_with('/') {
-                    self.add_binary(
-                        path,
-                        mapping.build_id,
-                        is_local.then_some(capture.written),
-                        search,
-                    );
+                    self.add_binary(mapping, is_local.then_some(capture.written), search);
                 }
             }
         }
@@ -214,14 +209,24 @@ impl Bundle {
         }
     }
 
-    /// Without a build id, a file of this machine counts only if the capture was `written` here, and later.
-    fn add_binary(
-        &mut self,
-        mapped: &str,
-        id: Option<BuildId>,
-        written: Option<SystemTime>,
-        search: &Search,
-    ) {
+    /// Without a build id, a file of this machine counts only if the capture was `written` here, and
+    /// later, and the file had not been replaced by then.
+    fn add_binary(&mut self, mapping: &Mapping, written: Option<SystemTime>, search: &Search) {
+        let (mapped, id) = (
+            mapping.path.trim_end_matches(" (deleted)"),
+            mapping.build_id,
+        );
+        let written = written.filter(|_| *mapped == *mapping.path);
+        // A process that still runs leads to its container's files, and to its own replaced program.
+        let process = id.and(mapping.pid).into_iter().flat_map(|pid| {
+            let folder = PathBuf::from(format!("/proc/{pid}"));
+            let range = format!("map_files/{:x}-{:x}", mapping.start, mapping.end);
+            [
+                folder.join("root").join(relative(mapped)),
+                folder.join("exe"),
+                folder.join(range),
+            ]
+        });
         let fits = |path: &PathBuf| match id {
             Some(id) => has_id(path, id),
             None => {
@@ -235,6 +240,7 @@ impl Bundle {
         let Some(found) = search
             .rooted(mapped)
             .chain(id.into_iter().flat_map(|id| search.cached(id, "elf")))
+            .chain(process)
             .find(fits)
         else {
             let reason = match (search.rooted(mapped).any(|path| path.exists()), id) {

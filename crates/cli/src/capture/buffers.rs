@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, RawFd};
 
 use libc::{ENOMEM, EPERM, ESRCH};
 use perfdata::Attr;
+use perfdata::attr::flag;
 
 use super::Host;
 use super::event::Event;
@@ -122,9 +123,11 @@ impl Buffers {
                     &[],
                 ));
             }
+            // Readers do not need this flag, and an old perf may refuse a bit that it does not know.
+            let flags = attr.flags & !flag::BUILD_ID;
             opened.push(perfdata::Event {
                 name: event.label(),
-                ..perfdata::Event::new(attr, ids)
+                ..perfdata::Event::new(Attr { flags, ..attr }, ids)
             });
         }
         Ok(Self {

@@ -174,10 +174,12 @@ pub fn examine(host: &Host) -> Diagnosis {
         }
     }
 
-    for kind in Trace::ALL.into_iter().filter(|kind| {
-        kind.is_plausible(machine)
-            || (*kind == Trace::Spe && machine.midr(machine.cpus[0]).is_some())
-    }) {
+    let is_arm = machine.midr(machine.cpus[0]).is_some();
+    let native = if is_arm { Trace::Spe } else { Trace::Pt };
+    for kind in Trace::ALL
+        .into_iter()
+        .filter(|kind| *kind == native || kind.is_plausible(machine))
+    {
         let id = kind.pmu_name();
         match parse(machine, &format!("{id}//u")) {
             Ok(groups) => {

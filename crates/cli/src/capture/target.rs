@@ -16,7 +16,7 @@ use perfdata::attr::flag;
 use super::Host;
 use super::child::Child;
 use super::event::Event;
-use super::kernel::{Place, raise_file_limit};
+use super::kernel::{Place, is_ignored, raise_file_limit};
 use super::machine::{Machine, field};
 use super::pmu::{format_list, names, parse_list};
 use crate::output::say;
@@ -137,6 +137,10 @@ impl Signals {
             (SIGCHLD, unread),
             (SIGXFSZ, unread),
         ] {
+            // Under nohup, a measurement outlives its terminal.
+            if signal == SIGHUP && is_ignored(signal) {
+                continue;
+            }
             signal_hook::flag::register(signal, flag.clone())?;
             signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
         }

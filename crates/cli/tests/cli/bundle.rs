@@ -45,6 +45,25 @@ fn pack_takes_only_the_build_that_ran() {
 }
 
 #[test]
+fn a_program_that_was_replaced_while_it_ran_is_not_taken_for_the_new_one() {
+    let folder = Folder::new();
+    let original = Some(folder.ok("cksum < workload"));
+    let running = folder.start("./workload 5000");
+    let pid = running.0.id();
+    folder.ok("cc -O2 -pthread -Wl,--build-id workload.c -o new && mv new workload");
+    folder.ok(&format!(
+        "auxscope record -e cpu-clock:u -p {pid} --duration 300ms"
+    ));
+    assert_eq!(packed(&folder, "").0, original);
+    drop(running);
+    let (found, said) = packed(&folder, "");
+    assert!(
+        found.is_none() && said.contains("not the build that ran"),
+        "{said}"
+    );
+}
+
+#[test]
 fn pack_finds_perfs_cache_folders_and_debug_files() {
     let folder = Folder::new();
     folder.ok("objcopy --only-keep-debug workload symbols.dbg && objcopy -S --add-gnu-debuglink=symbols.dbg workload");

@@ -149,6 +149,37 @@ fn every_ending_leaves_a_readable_file_and_a_clear_line() {
 }
 
 #[test]
+fn a_full_disk_leaves_whole_rows_and_the_counts_on_screen() {
+    let folder = Folder::new();
+    let ran = folder.run("ulimit -f 1; auxscope stat -e task-clock,page-faults -I 5 sleep 60");
+    assert_eq!(ran.status, Some(1));
+    assert!(
+        ran.err.contains("sleep 60 in ") && ran.err.contains("readable up to there"),
+        "{}",
+        ran.err
+    );
+    assert!(
+        folder
+            .ok("tail -n 1 counters.csv")
+            .contains("duration_time")
+    );
+    assert!(folder.ok("cat counters.csv").ends_with(",100.00,,\n"));
+}
+
+#[test]
+fn a_hangup_ends_a_recording_unless_it_runs_under_nohup() {
+    let folder = Folder::new();
+    let line = "auxscope record -e cpu-clock -- sh -c 'kill -HUP $PPID; sleep 2; exit 7'";
+    assert_eq!(
+        folder
+            .run(&format!("env --default-signal=HUP {line}"))
+            .status,
+        Some(0)
+    );
+    assert_eq!(folder.run(&format!("nohup {line}")).status, Some(7));
+}
+
+#[test]
 fn mistakes_are_named_and_cost_no_earlier_file() {
     let folder = Folder::new();
     folder.ok("echo earlier > perf.data");
@@ -157,6 +188,7 @@ fn mistakes_are_named_and_cost_no_earlier_file() {
         ("record --duration soon -a", 2, "write a time"),
         ("record --cyc --ops load true", 2, "no event takes all"),
         ("record -e cpu-clock --snapshot true", 2, "--snapshot needs"),
+        ("record --call-graph dwarf true", 2, "only fp"),
         ("record ./absent", 1, "cannot run ./absent"),
         ("record -e cycels touch ran", 1, "`cycels`"),
         ("record -p 4194304", 1, "no process 4194304"),

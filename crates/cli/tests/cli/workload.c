@@ -1,7 +1,9 @@
 /* Burns CPU in a thread, a child process and itself; touches pages; exits with status 3. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -28,6 +30,7 @@ int main(int count, char **arguments) {
     milliseconds = count > 1 ? atol(arguments[1]) : 100;
     pthread_t thread;
     if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         burn_in_child(NULL);
         _exit(0);
     }

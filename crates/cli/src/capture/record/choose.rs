@@ -32,8 +32,11 @@ pub struct Args {
     #[arg(short = 'F', long, value_name = "HZ", conflicts_with = "period", value_parser = clap::value_parser!(u64).range(1..))]
     freq: Option<u64>,
     /// Add a call chain to each sample, by frame pointers; not for SPE
-    #[arg(short = 'g', long)]
-    call_graph: bool,
+    #[arg(short = 'g')]
+    chains: bool,
+    /// The same as -g, as perf spells it
+    #[arg(long, value_name = "fp", value_parser = unwinder)]
+    call_graph: Option<()>,
     /// Keep only the latest trace, and save it on SIGUSR2 and at the end
     #[arg(short = 'S', long)]
     pub snapshot: bool,
@@ -82,7 +85,17 @@ fn spe_event(text: &str) -> Result<u64, String> {
     })
 }
 
+fn unwinder(text: &str) -> Result<(), &'static str> {
+    (text == "fp")
+        .then_some(())
+        .ok_or("only fp is recorded; build with -fno-omit-frame-pointer")
+}
+
 impl Args {
+    fn wants_chains(&self) -> bool {
+        self.chains || self.call_graph.is_some()
+    }
+
     /// The options for one kind of trace, as its PMU's terms.
     fn terms(&self, trace: Trace) -> Vec<(&'static str, u64)> {
         let on = |set: bool| set.then_some(1);
@@ -122,7 +135,7 @@ impl Args {
             None if self.snapshot && trace.is_none() => {
                 "--snapshot needs Arm SPE or Intel PT".into()
             }
-            None if !samples && (self.call_graph || self.freq.is_some()) => {
+            None if !samples && (self.wants_chains() || self.freq.is_some()) => {
                 "-g and -F need an ordinary event such as cycles".into()
             }
             None if !samples && self.period.is_some() && trace == Some(Trace::Pt) => {
@@ -306,7 +319,7 @@ pub fn configure(host: &Host, args: &Args, event: &mut Event) -> Result<Option<S
         return trace::finish(event);
     }
     attr.sample_type |= sample::PERIOD * u64::from(attr.sample_period == 0 || attr.has(flag::FREQ));
-    attr.sample_type |= sample::CALLCHAIN * u64::from(args.call_graph);
+    attr.sample_type |= sample::CALLCHAIN * u64::from(args.wants_chains());
     if attr.sample_period == 0 {
         (attr.sample_period, attr.flags) =
             (args.freq.unwrap_or(FREQUENCY), attr.flags | flag::FREQ);
@@ -327,34 +340,32 @@ fn sideband(host: &Host, main: &Event, scope: &Scope) -> Result<Event, Problem> 
     let mut event = Event::software("dummy");
     identify_records(&mut event);
     event.attr.sample_period = 1;
-    event.attr.flags |= flag::MMAP
-        | flag::MMAP2
-        | flag::COMM
-        | flag::COMM_EXEC
-        | flag::TASK
-        | flag::EXCLUDE_KERNEL
-        | flag::EXCLUDE_HV;
-    let mut optional = 0;
-    match main.trace {
-        Some((Trace::Spe, _)) => event.attr.flags |= flag::CONTEXT_SWITCH | flag::MMAP_DATA,
-        Some((Trace::Pt, _)) => event.attr.flags |= flag::CONTEXT_SWITCH,
-        None => {}
+    event.attr.flags |=
+        flag::MMAP | flag::COMM | flag::TASK | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
+    let trace = main.trace.as_ref().map(|(trace, _)| *trace);
+    if trace == Some(Trace::Spe) {
+        event.attr.flags |= flag::MMAP_DATA;
     }
-    if matches!(main.trace, Some((Trace::Pt, _))) && !main.attr.has(flag::EXCLUDE_KERNEL) {
-        // The kernel's changes to its own code, which it reports from 5.9 on.
-        optional = flag::KSYMBOL | flag::TEXT_POKE;
-    }
+    let follows_kernel = trace == Some(Trace::Pt) && !main.attr.has(flag::EXCLUDE_KERNEL);
+    // What Linux learned to report in 3.16, 4.3, 5.9 and 5.12.
+    let additions = [
+        (flag::MMAP2 | flag::COMM_EXEC, true),
+        (flag::CONTEXT_SWITCH, trace.is_some()),
+        (flag::KSYMBOL | flag::TEXT_POKE, follows_kernel),
+        (flag::BUILD_ID, true),
+    ];
     let place = scope.first_place(&event).expect("a scope has a CPU");
-    let with = |flags| {
+    let with = |event: &Event, flags| {
         let mut event = event.clone();
         event.attr.flags |= flags;
         settle(host, &mut event, place).map(|_| event)
     };
-    with(optional)
-        .or_else(|_| with(0))
+    let wanted = additions.into_iter().filter(|(_, wanted)| *wanted);
+    with(&event, 0)
+        .map(|least| wanted.fold(least, |best, (flags, _)| with(&best, flags).unwrap_or(best)))
         .map_err(|problem| match problem.is_unsupported() {
             true => Problem::new(
-                "recording needs Linux 3.16 or later; `auxscope stat` works on older kernels",
+                "recording needs Linux 3.12 or later; `auxscope stat` works on older kernels",
                 &[],
             ),
             false => problem,

@@ -85,6 +85,7 @@ impl Tally<'_> {
                 let kernel = mmap.path.starts_with("[kernel.kallsyms]");
                 let id = match &*mmap.path {
                     _ if kernel => elf::kernel_build_id(&machine.path("")),
+                    _ if mmap.build_id.is_some() => mmap.build_id,
                     // A 32-bit process has a vDSO of its own.
                     "[vdso]" if (mmap.start >> 32 == 0) == cfg!(target_pointer_width = "32") => {
                         elf::vdso().and_then(|bytes| elf::identify(&*bytes)?)

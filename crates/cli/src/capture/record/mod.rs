@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use perfdata::Header;
+use perfdata::{Header, Record};
 
 use super::Host;
 use super::buffers::Buffers;
@@ -104,15 +104,16 @@ pub fn run(host: &Host, args: &Args) -> Result<u8> {
     let handle = output.file.try_clone()?;
     let mut file =
         PerfFile::new(host, &handle, header).with_context(|| format!("cannot write {name}"))?;
+    let mut emit = |record: &Record| file.made_up(record);
+    existing::kernel(&host.machine, &choice.events, &mut emit)
+        .with_context(|| format!("cannot write {name}"))?;
     if !run.scope.on_exec {
         buffers
             .enable(host.kernel, true)
             .context("cannot start the events")?;
     }
     // After the start, so that no mapping falls between this list and the kernel's records.
-    let described = existing::describe(&host.machine, &choice.events, &run, &mut |record| {
-        file.made_up(record)
-    });
+    let described = existing::processes(&host.machine, &choice.events, &run, &mut emit);
     described.with_context(|| format!("cannot write {name}"))?;
     run.start()?;
     output.commit()?;

@@ -3,7 +3,6 @@
 mod counters;
 mod print;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -151,8 +150,7 @@ pub fn run(host: &Host, args: &Args) -> Result<u8> {
     let failed = || format!("cannot write {}", args.output.display());
     let mut output = Output::create(&args.output)?;
     output
-        .file
-        .write_all(print::preamble(machine, &run.describe(), &notes).as_bytes())
+        .append(&print::preamble(machine, &run.describe(), &notes))
         .with_context(failed)?;
     if !run.scope.on_exec {
         counters.enable(true)?;
@@ -166,7 +164,7 @@ pub fn run(host: &Host, args: &Args) -> Result<u8> {
     let status =
         (interval.is_none() && !run.has_command()).then(|| progress("Ctrl-C ends the count", None));
     let (mut due, mut before) = (interval, (Duration::ZERO, Vec::new()));
-    let (elapsed, totals) = loop {
+    let (elapsed, totals, saved) = loop {
         let going = run.wait(&mut Vec::new(), due)?;
         let now = run.elapsed();
         if going && due.is_none_or(|due| now < due) {
@@ -179,10 +177,7 @@ pub fn run(host: &Host, args: &Args) -> Result<u8> {
         let readings = counters.read()?;
         let (span, rows) = (now - before.0, counters.rows(&readings, &before.1));
         let end = interval.map(|_| now);
-        output
-            .file
-            .write_all(print::csv(&rows, end, span).as_bytes())
-            .with_context(failed)?;
+        let saved = output.append(&print::csv(&rows, end, span));
         if let Some(interval) = interval {
             print::show(
                 machine,
@@ -194,8 +189,8 @@ pub fn run(host: &Host, args: &Args) -> Result<u8> {
             // After a late reading, the next is still due on the original beat.
             due = Some(interval * (now.as_nanos() / interval.as_nanos() + 1) as u32);
         }
-        if !going {
-            break (now, counters.rows(&readings, &[]));
+        if !going || saved.is_err() {
+            break (now, counters.rows(&readings, &[]), saved);
         }
         before = (now, readings);
     };
@@ -214,13 +209,14 @@ pub fn run(host: &Host, args: &Args) -> Result<u8> {
         .into_iter()
         .chain(suspect_zeros(host, &totals))
     {
-        _ = output
-            .file
-            .write_all(print::comment("note", &problem.what).as_bytes());
+        _ = output.append(&print::comment("note", &problem.what));
         say(problem.to_string());
     }
-    say(format!("wrote {}", args.output.display()));
-    run.finish()
+    let name = args.output.display();
+    saved.iter().for_each(|()| say(format!("wrote {name}")));
+    let code = run.finish()?;
+    saved.with_context(|| format!("{name} lacks the last reading, and is readable up to there"))?;
+    Ok(code)
 }
 
 /// A zero can be a dead PMU's, or that of an event which a hypervisor leaves out.

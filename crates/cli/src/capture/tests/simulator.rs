@@ -58,6 +58,8 @@ pub struct Simulator {
     /// Events in a millisecond, by config.
     pub rates: Vec<(u64, u64)>,
     pub highest_leaf: u32,
+    /// The attr's flags that this kernel is too old for.
+    pub unknown_flags: u64,
     /// The process ends after the last.
     pub script: RefCell<VecDeque<Step>>,
     pub opened: RefCell<Vec<Opened>>,
@@ -74,6 +76,7 @@ impl Simulator {
             residency: vec![600, 400],
             rates: Vec::new(),
             highest_leaf: 0x16,
+            unknown_flags: 0,
             script: RefCell::default(),
             opened: RefCell::default(),
         }
@@ -217,6 +220,7 @@ impl Kernel for Simulator {
             [(kind::HARDWARE, 0), (8, 0x11), (9, 0x11)].contains(&(attr.kind, attr.config));
         let cost = usize::from(pmu.is_some_and(|pmu| pmu.is_core) && !is_cycles);
         let refusals = [
+            (attr.has(self.unknown_flags), EINVAL),
             (
                 paranoid > 2
                     || (paranoid > 1 && !attr.has(flag::EXCLUDE_KERNEL))

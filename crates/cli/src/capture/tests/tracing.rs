@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use perfdata::attr::flag;
 use perfdata::{Aux, Auxtrace, Header, Reader, Record};
 use synth::spe::{Format, Size, Truth, Workload, generate};
 
@@ -352,4 +353,22 @@ fn record_takes_the_best_event_that_works() {
             .error("record --min-latency 9")
             .contains("modprobe arm_spe_pmu")
     );
+}
+
+#[test]
+fn an_old_kernel_is_asked_only_for_what_it_knows() {
+    let newer = flag::MMAP2 | flag::COMM_EXEC | flag::BUILD_ID;
+    for (unknown_flags, expected) in [
+        (0, newer),
+        (newer, 0),
+        (flag::BUILD_ID, newer ^ flag::BUILD_ID),
+    ] {
+        let simulator = Simulator {
+            unknown_flags,
+            ..Simulator::new(Board::cortex_a9())
+        };
+        simulator.run("record").unwrap();
+        let flags = simulator.opened.borrow().last().unwrap().attr.flags;
+        assert_eq!(flags & (newer | flag::MMAP), expected | flag::MMAP);
+    }
 }
