@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::read::{MOST_EVENTS, MOST_INFLATION};
+
 /// A fault after which nothing can be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -41,6 +43,10 @@ pub enum DamageKind {
     Corrupt(u64),
     /// Compressed records could not be unpacked.
     Compression,
+    /// Compressed records unpack to more than any recording does.
+    Inflation,
+    /// The header lists more events than are kept.
+    TooManyEvents,
     /// The sections after the records are cut off.
     CutFeatures,
     /// The feature with this number could not be parsed.
@@ -68,6 +74,14 @@ impl fmt::Display for Damage {
             DamageKind::Compression => write!(
                 f,
                 "The compressed records at byte {at} are damaged, and those that depend on them are lost. Copy the file again, or record without -z."
+            ),
+            DamageKind::Inflation => write!(
+                f,
+                "The compressed records at byte {at} unpack to more than {MOST_INFLATION} times their size, so the rest of them are left out. Record without -z."
+            ),
+            DamageKind::TooManyEvents => write!(
+                f,
+                "The file lists more than {MOST_EVENTS} events, and the rest are left out. Record fewer at a time."
             ),
             DamageKind::CutFeatures => write!(
                 f,

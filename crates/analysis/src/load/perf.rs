@@ -32,7 +32,9 @@ struct Parts {
     /// Ordinary samples by event.
     samples: BTreeMap<usize, Builder>,
     /// The event and last reading of each counter that is read with samples, by its id.
-    readings: FxHashMap<u64, (Option<usize>, u64)>,
+    readings: FxHashMap<u64, (usize, u64)>,
+    /// How many of the header's events have their ids in `readings`.
+    indexed_events: usize,
     member_samples: u64,
     /// Whether the kernel has called the AUX buffer a ring.
     overwritten: bool,
@@ -40,6 +42,7 @@ struct Parts {
     damage: Vec<Diagnostic>,
     unlisted_damage: u64,
     full: bool,
+    sideband_left_out: u64,
 }
 
 fn aux_kind(header: &Header) -> Option<u32> {
@@ -50,6 +53,10 @@ impl perfdata::Sink for Parts {
     fn record(&mut self, header: &Header, record: Record<'_>) {
         if !self.full {
             self.sideband.add(&record);
+        } else if let Record::Mmap(_) | Record::Comm(_) | Record::Fork(_) | Record::Switch(_) =
+            record
+        {
+            self.sideband_left_out += 1;
         }
         let is_spe = aux_kind(header) == Some(AuxtraceInfo::ARM_SPE);
         match record {
@@ -79,21 +86,17 @@ impl Parts {
         self.builder(sample.id.event)
             .push_sample(sample, sample.period);
         for counter in sample.counters.iter() {
-            let Some(id) = counter.id else { continue };
-            let owner = || {
-                (
-                    header
-                        .events
-                        .iter()
-                        .position(|event| event.ids.contains(&id)),
-                    0,
-                )
+            for (index, event) in header.events.iter().enumerate().skip(self.indexed_events) {
+                self.readings
+                    .extend(event.ids.iter().map(|&id| (id, (index, 0))));
+            }
+            self.indexed_events = header.events.len();
+            let Some((event, last)) = counter.id.and_then(|id| self.readings.get_mut(&id)) else {
+                continue;
             };
-            let (event, last) = self.readings.entry(id).or_insert_with(owner);
-            let gain = counter
-                .value
-                .saturating_sub(std::mem::replace(last, counter.value));
-            if let Some(event) = event.filter(|&event| event != sample.id.event && gain > 0) {
+            let (event, before) = (*event, std::mem::replace(last, counter.value));
+            let gain = counter.value.saturating_sub(before);
+            if event != sample.id.event && gain > 0 {
                 self.builder(event).push_sample(sample, gain);
                 self.member_samples += 1;
             }
@@ -128,7 +131,7 @@ impl Loader for PerfLoader {
             .chain([&parts.spe.builder])
             .map(Builder::heap_size)
             .sum();
-        parts.full |= used > bytes;
+        parts.full |= used.saturating_add(parts.sideband.heap_size()) > bytes;
         parts.spe.builder.full |= parts.full;
     }
 
@@ -213,6 +216,12 @@ impl Loader for PerfLoader {
         recording.profiles.retain(|profile| profile.records > 0);
         Profile::align(&mut recording.profiles);
         recording.diagnostics.extend(out_of_memory(left_out));
+        if let count @ 1.. = parts.sideband_left_out {
+            recording.diagnostics.push(Diagnostic::data_loss(format!(
+                "Memory ran short, so the file's last {} of mappings, threads and context switches are left out. What lies just before them may have the wrong thread or function.",
+                format::counted(count, "record"),
+            )));
+        }
         recording.diagnostics.extend(losses(&sideband));
         if parts.undecoded_bytes > 0 {
             let name = header

@@ -128,3 +128,31 @@ fn every_view_of_a_mangled_file_is_answered() {
     }
     assert!(answered > 20, "{answered}");
 }
+
+#[test]
+fn mappings_count_towards_the_memory_limit() {
+    use perfdata::{Attr, Event, Header, Mmap, Record, Writer};
+    let header = Header {
+        events: vec![Event::new(Attr::default(), vec![1])],
+        ..Header::default()
+    };
+    let mut writer = Writer::pipe(Vec::new(), header).unwrap();
+    for page in 1..=50_000 {
+        let mmap = Mmap {
+            start: page << 12,
+            length: 1 << 12,
+            ..Mmap::default()
+        };
+        writer.record(&Record::Mmap(mmap)).unwrap();
+    }
+    let mut session = analysis::Session::default();
+    session.begin(report::Role::Main);
+    session.limit_memory(1 << 20);
+    session.open("perf.data", None);
+    for piece in writer.finish().unwrap().chunks(1 << 16) {
+        session.push(piece);
+    }
+    session.finish();
+    let losses = diagnostics(&crate::support::json(&session, ""), "data-loss");
+    assert!(losses[0].contains("records of mappings, threads and context switches are left out"));
+}

@@ -11,7 +11,10 @@ const MAX_FRAME_HEADER: usize = 18;
 /// An empty last block and room for a checksum. perf never ends its frame, and the decoder keeps
 /// its window of output until the frame ends.
 const END_OF_FRAME: [u8; 7] = [1, 0, 0, 0, 0, 0, 0];
+/// Whole stacks from a tight loop, the most repetitive real capture, reach about 1,700.
+pub const MOST_INFLATION: u64 = 8000;
 
+/// The decoder refuses a window above 128 MiB, which is what perf's highest level asks for.
 pub struct Decompressor {
     decoder: FrameDecoder,
     /// Compressed bytes that do not make a whole block yet.
@@ -20,6 +23,8 @@ pub struct Decompressor {
     open_frame: Option<usize>,
     /// After an error only the start of a new frame can be decoded.
     broken: bool,
+    /// How many more bytes the input so far may give; absent once it has given too many.
+    allowance: Option<u64>,
     order: ByteOrder,
     framer: Framer,
 }
@@ -31,6 +36,7 @@ impl Decompressor {
             input: Vec::new(),
             open_frame: None,
             broken: false,
+            allowance: Some(0),
             order,
             framer: Framer::new(order, 0..u64::MAX),
         }
@@ -43,8 +49,10 @@ impl Decompressor {
             _ => Some(raw.body.rest),
         };
         let Some(payload) = payload else { return false };
-        if self.broken && !payload.starts_with(&MAGIC) {
-            return true;
+        match &mut self.allowance {
+            Some(_) if self.broken && !payload.starts_with(&MAGIC) => return true,
+            Some(allowance) => *allowance += payload.len() as u64 * MOST_INFLATION,
+            None => return true,
         }
         let mut input = std::mem::take(&mut self.input);
         input.extend_from_slice(payload);
@@ -52,11 +60,15 @@ impl Decompressor {
         self.broken = rest.is_none();
         self.input = rest.unwrap_or_default().to_vec();
         if self.broken {
+            let kind = match self.allowance {
+                Some(_) => DamageKind::Compression,
+                None => DamageKind::Inflation,
+            };
             self.finish(out);
             self.framer = Framer::new(self.order, 0..u64::MAX);
             out(Frame::Damage(Damage {
                 offset: raw.offset,
-                kind: DamageKind::Compression,
+                kind,
             }));
         }
         true
@@ -102,8 +114,10 @@ impl Decompressor {
         self.decoder
             .decode_blocks(block, BlockDecodingStrategy::UptoBlocks(1))
             .ok()?;
-        self.framer
-            .push(&self.decoder.collect().unwrap_or_default(), out);
+        let records = self.decoder.collect().unwrap_or_default();
+        self.allowance = self.allowance?.checked_sub(records.len() as u64);
+        self.allowance?;
+        self.framer.push(&records, out);
         Some(())
     }
 }

@@ -13,8 +13,10 @@ mod simpleperf;
 
 use crate::{Damage, DamageKind, Error, Header, Record};
 use compressed::Decompressor;
+pub(crate) use compressed::MOST_INFLATION;
 use framer::{Frame, Framer};
 use layout::{Layout, Region};
+pub(crate) use parser::MOST_EVENTS;
 use parser::Parser;
 
 /// The most that is kept of a preamble or trailer.

@@ -8,8 +8,10 @@ use crate::bytes::Cursor;
 use crate::wire::{kind, update};
 use crate::*;
 
-/// The most CPUs that a CPU map may list.
-const MAX_CPUS: usize = 1 << 16;
+/// The most CPUs that a CPU map may list, and that Linux can be built for.
+const MAX_CPUS: usize = 8192;
+/// Several times all the tracepoints of a kernel.
+pub const MOST_EVENTS: usize = 16_384;
 
 #[derive(Default)]
 pub struct Parser {
@@ -21,6 +23,7 @@ pub struct Parser {
     deferred_bodies: Vec<u8>,
     /// The first offset and the number of samples without an event.
     orphans: Option<(u64, u64)>,
+    has_too_many_events: bool,
     /// The pieces so far of a simpleperf record that exceeds 64 KiB.
     split: Vec<u8>,
 }
@@ -42,6 +45,13 @@ impl Parser {
     pub fn add_events(&mut self, events: Vec<Event>, sink: &mut impl Sink) {
         for event in events {
             let index = self.header.events.len();
+            if index == MOST_EVENTS {
+                if !std::mem::replace(&mut self.has_too_many_events, true) {
+                    let (offset, kind) = (0, DamageKind::TooManyEvents);
+                    sink.record(&self.header, Record::Damage(Damage { offset, kind }));
+                }
+                break;
+            }
             self.event_of_id
                 .extend(event.ids.iter().map(|&id| (id, index)));
             self.header.events.push(event);
@@ -270,11 +280,8 @@ fn cpu_map(mut at: Cursor) -> Option<Vec<i32>> {
         2 => {
             let any = (at.take(2)?[0] != 0).then_some(-1);
             let (first, last) = (at.u16()? as i16, at.u16()? as i16);
-            Some(
-                any.into_iter()
-                    .chain(i32::from(first).max(0)..=last.into())
-                    .collect(),
-            )
+            let cpus = i32::from(first).max(0)..i32::from(last) + 1;
+            (cpus.len() <= MAX_CPUS).then(|| any.into_iter().chain(cpus).collect())
         }
         _ => None,
     }

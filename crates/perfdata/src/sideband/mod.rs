@@ -52,6 +52,8 @@ pub struct SidebandBuilder {
     turns: BTreeMap<u32, Vec<Turn>>,
     texts: HashSet<Arc<str>>,
     last_seen: Option<Thread>,
+    /// Of the texts and turns, which take too long to add up on demand.
+    counted_bytes: usize,
     sideband: Sideband,
 }
 
@@ -126,12 +128,14 @@ impl SidebandBuilder {
                 kind: LossKind::Samples(count),
             }),
             Record::Ksymbol(symbol) => {
+                self.counted_bytes += symbol.name.len();
                 self.sideband.ksymbols.push(Ksymbol {
                     name: symbol.name.to_string().into(),
                     ..*symbol
                 });
             }
             Record::TextPoke(poke) => {
+                self.counted_bytes += poke.old.len() + poke.new.len();
                 let (old, new) = (poke.old.to_vec().into(), poke.new.to_vec().into());
                 self.sideband
                     .text_pokes
@@ -141,8 +145,32 @@ impl SidebandBuilder {
         }
     }
 
+    /// About the most bytes that it takes from now until [`finish`](Self::finish) returns, if nothing
+    /// more is added.
+    pub fn heap_size(&self) -> usize {
+        /// A change is sorted, and then becomes a mapping with its index, or a thread with its history.
+        const CHANGE: usize = 400;
+        /// A growing list is moved to one of twice its size.
+        fn grown<T>(list: &[T]) -> usize {
+            3 * size_of_val(list)
+        }
+        let kept = &self.sideband;
+        let parts = [
+            self.changes.len() * CHANGE,
+            kept.pids.capacity() * 3 * size_of::<(u32, u32)>(),
+            grown(&kept.aux),
+            grown(&kept.losses),
+            grown(&kept.ksymbols),
+            grown(&kept.text_pokes),
+        ];
+        parts
+            .into_iter()
+            .fold(self.counted_bytes, usize::saturating_add)
+    }
+
     fn intern(&mut self, text: &str) -> Arc<str> {
         self.texts.get(text).cloned().unwrap_or_else(|| {
+            self.counted_bytes += text.len() + 64;
             let text = Arc::<str>::from(text);
             self.texts.insert(text.clone());
             text
@@ -160,7 +188,9 @@ impl SidebandBuilder {
         self.saw(before);
         self.saw(after);
         if let (Some(cpu), Some(time)) = (id.cpu, id.time) {
-            self.turns.entry(cpu).or_default().push(Turn {
+            let turns = self.turns.entry(cpu).or_default();
+            self.counted_bytes += size_of::<Turn>() * if turns.is_empty() { 8 } else { 3 };
+            turns.push(Turn {
                 time,
                 before,
                 after,

@@ -389,6 +389,33 @@ fn compressed(piece: usize, second_type: bool) -> (Vec<u8>, Outcome) {
     (bytes, written(ByteOrder::Little, true).1)
 }
 
+#[test]
+fn compressed_records_that_inflate_without_end_are_refused_at_once() {
+    let (mut bytes, expected) = compressed(100, false);
+    // A frame of run-length blocks, each of which gives 128 KiB.
+    bytes.extend(record_bytes(81, &[0x28, 0xb5, 0x2f, 0xfd, 0, 0x38]));
+    bytes.extend(record_bytes(81, &[2, 0, 0x10, 0].repeat(64)).repeat(4000));
+    let outcome = read(&bytes).unwrap();
+    assert_eq!(outcome.records, expected.records);
+    assert_eq!(outcome.damage.last().unwrap().kind, DamageKind::Inflation);
+}
+
+#[test]
+fn events_past_the_limit_are_reported_once() {
+    let events = (1..=17_000).map(|id| Event::new(Attr::default(), vec![id]));
+    let header = Header {
+        events: events.collect(),
+        ..Header::default()
+    };
+    let file = Writer::file(Cursor::new(Vec::new()), header).unwrap();
+    let outcome = read(file.finish().unwrap().get_ref()).unwrap();
+    let kinds: Vec<_> = outcome.damage.iter().map(|damage| damage.kind).collect();
+    assert_eq!(
+        (outcome.header.events.len(), &*kinds),
+        (16_384, &[DamageKind::TooManyEvents][..])
+    );
+}
+
 proptest! {
     #[test]
     fn compressed_records_may_be_cut_anywhere(piece in 1..600usize, second_type: bool) {
