@@ -4,10 +4,12 @@
 //! These types are also the stored format: a field or variant may be added, with a default, but never renamed or removed.
 
 mod chart;
+pub mod export;
 pub mod format;
 pub mod message;
 mod page;
 mod query;
+pub mod share;
 mod sheet;
 mod table;
 mod text;

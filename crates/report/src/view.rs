@@ -139,6 +139,21 @@ impl View {
         view
     }
 
+    /// The link that leads from this view to `other`.
+    pub fn link_to(&self, other: &Self) -> Link {
+        let removed = self.iter().filter(|(key, _)| other.get(key).is_none());
+        let set = other
+            .iter()
+            .filter(|&(key, value)| self.get(key) != Some(value));
+        let changes = removed.map(|(key, _)| (key, "")).chain(set);
+        changes.fold(Link::default(), |link, (key, value)| link.and(key, value))
+    }
+
+    /// Each key with its value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+
     /// The parameters whose key passes `keep`.
     #[must_use]
     pub fn only(&self, keep: impl Fn(&str) -> bool) -> Self {
