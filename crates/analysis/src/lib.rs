@@ -5,15 +5,19 @@
 
 mod code;
 pub mod diagnosis;
+mod export;
 mod load;
 mod machine;
 mod query;
 mod recording;
 mod session;
+mod share;
 mod side;
 mod store;
 mod views;
 
+pub use export::{Exporter, Piece};
 pub use load::RAW_FORMATS;
 pub use query::Pending;
 pub use session::Session;
+pub use share::Sharing;

@@ -1,5 +1,7 @@
 //! The crate's front: files go in, answers come out.
 
+use std::rc::Rc;
+
 use report::message::Preview;
 use report::{Answer, Detail, Opened, Query, Role, View, format};
 use serde_json::Value;
@@ -147,16 +149,14 @@ impl Session {
         (self.baseline, self.memo) = Default::default();
     }
 
-    /// Runs `ask` with the binaries and sources out of sight, for a report that must not name symbols.
-    pub fn without_symbols<T>(&mut self, ask: impl FnOnce(&Self) -> T) -> T {
-        use std::mem::take;
-        let hidden = (
-            take(&mut self.main.library),
-            take(&mut self.baseline.library),
-            take(&mut self.memo),
-        );
-        let answer = ask(self);
-        (self.main.library, self.baseline.library, self.memo) = hidden;
+    /// Runs `ask` with symbols' names out of sight. Its results have a memo of their own, inside the other.
+    pub(crate) fn without_names<T>(&mut self, ask: impl FnOnce(&Self) -> T) -> T {
+        const KEY: &str = "without names";
+        let own = self.memo.take(KEY).and_then(Rc::into_inner);
+        let named = std::mem::replace(&mut self.memo, own.unwrap_or_default());
+        let answer = symbols::without_names(|| ask(self));
+        let own = std::mem::replace(&mut self.memo, named);
+        self.memo.put(KEY, Rc::new(own));
         answer
     }
 

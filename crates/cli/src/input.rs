@@ -60,6 +60,22 @@ fn parameter(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Input {
+    /// A capture may be the only one of its run, so a slip of the hand must not cost it.
+    pub fn refuse_to_overwrite(&self, output: &Path) -> anyhow::Result<()> {
+        let binaries = self.binary.iter().map(|(path, _)| path);
+        let inputs = self.files.iter().chain(&self.baseline).chain(binaries);
+        let mut inputs = inputs.filter_map(|path| path.canonicalize().ok());
+        match output.canonicalize() {
+            Ok(path) if inputs.any(|input| input == path) => {
+                bail!(
+                    "{} is one of the inputs; write to another file",
+                    output.display()
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Fails when nothing could be read.
     pub fn load(&self) -> anyhow::Result<Loaded> {
         let (mut session, mut refusals) = (Session::default(), Vec::new());

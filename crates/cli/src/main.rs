@@ -4,10 +4,12 @@ mod bundle;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 mod capture;
 mod elf;
+mod export;
 mod input;
 mod output;
 mod pack;
 mod report;
+mod share;
 mod site;
 mod view;
 
@@ -37,6 +39,7 @@ enum Command {
     #[cfg(any(target_os = "linux", target_os = "android"))]
     Doctor(capture::doctor::Args),
     Report(report::Args),
+    Export(export::Args),
     /// Bundle a capture with its binaries into one archive for the viewer
     Pack(pack::Args),
     /// Serve the viewer with some files and their binaries, to this machine only
@@ -61,6 +64,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         #[cfg(any(target_os = "linux", target_os = "android"))]
         Command::Doctor(args) => capture::doctor::run(&capture::Host::local(), &args)?,
         Command::Report(args) => report::run(args)?,
+        Command::Export(args) => export::run(&args)?,
         Command::Pack(args) => pack::run(&args)?,
         Command::View(args) => view::run(&args)?,
         Command::Completions { shell } => {

@@ -7,6 +7,7 @@ use report::{Answer, Body, Detail, Diagnostic, Finding, Page, Panel, Query, View
 use serde_json::json;
 
 use crate::input::{Input, Loaded};
+use crate::share;
 
 /// The tabs that are printed unless others are asked for.
 const USUAL_TABS: [&str; 7] = [
@@ -18,7 +19,8 @@ const USUAL_TABS: [&str; 7] = [
 #[command(after_help = "Examples:
   auxscope report perf.data --binary ./prog
   auxscope report perf.data --tab memory --set function=chase
-  auxscope report --json stat.txt --midr 0x410fd493")]
+  auxscope report --json stat.txt --midr 0x410fd493
+  auxscope report perf.data --link https://example.org/auxscope/ --html report.html")]
 pub struct Args {
     #[command(flatten)]
     input: Input,
@@ -31,10 +33,21 @@ pub struct Args {
     /// How many rows of each table to print
     #[arg(long, value_name = "N", default_value_t = 20)]
     rows: u32,
+    #[command(flatten)]
+    share: share::Args,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let loaded = args.input.load()?;
+    let mut loaded = args.input.load()?;
+    if args.share.is_wanted() {
+        // Refuses a tab that the files do not have.
+        panels(&args, &loaded)?;
+        args.tab
+            .iter()
+            .take(1)
+            .for_each(|tab| loaded.view.set("tab", tab));
+        return args.share.run(&args.input, loaded);
+    }
     let mut out = BufWriter::new(io::stdout().lock());
     if args.json {
         let mut report = loaded.session.json(&loaded.view);

@@ -15,6 +15,7 @@ mod elf;
 mod library;
 mod lists;
 mod module;
+mod nameless;
 mod sources;
 mod table;
 
@@ -24,6 +25,7 @@ pub use dwarf::Frame;
 pub use elf::{Arch, Elf, Segment};
 pub use library::{Found, Kind, Library, Match, Wanted, recognise};
 pub use module::Module;
+pub use nameless::without_names;
 pub use sources::Source;
 pub use table::Symbol;
 

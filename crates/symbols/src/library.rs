@@ -82,6 +82,7 @@ pub struct Library {
     perf_maps: BTreeMap<u32, Arc<Module>>,
     sources: Sources,
     warnings: Vec<(String, String)>,
+    paths: Vec<String>,
 }
 
 /// perf.data keeps at most 20 bytes of a build id, and older versions pad shorter ones with zeros.
@@ -120,6 +121,7 @@ impl Library {
     pub fn add(&mut self, path: &str, bytes: Vec<u8>) -> Result<Kind, Error> {
         let kind = recognise(path, &bytes).ok_or(Error::Unrecognised)?;
         self.warnings.retain(|(file, _)| file != path);
+        self.paths.push(path.to_owned());
         let mut unreadable = 0;
         match kind {
             Kind::Foreign(format) => return Err(Error::Foreign(format)),
@@ -167,6 +169,11 @@ impl Library {
         self.warnings
             .iter()
             .map(|(path, warning)| format!("{path}: {warning}"))
+    }
+
+    /// The path of every file that was added.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.paths.iter().map(String::as_str)
     }
 
     /// Every ELF file with its path, in the order added.

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::dwarf::{Dwarf, Frame};
 use crate::elf::{Arch, Elf};
+use crate::nameless;
 use crate::table::{Symbol, Symbols};
 
 /// How perf names the kernel's mapping. The name of an anchor symbol follows.
@@ -132,7 +133,7 @@ impl Module {
 
     /// Whether there is DWARF. Asking parses none of it.
     pub fn has_lines(&self) -> bool {
-        self.files().any(|file| file.has_dwarf())
+        !nameless::is_on() && self.files().any(|file| file.has_dwarf())
     }
 
     /// The innermost file and line. Cheaper than [`Self::frames`], since it reads line tables only.
@@ -155,6 +156,9 @@ impl Module {
         address: u64,
         question: fn(&Dwarf, u64) -> addr2line::gimli::Result<T>,
     ) -> Option<T> {
+        if nameless::is_on() {
+            return None;
+        }
         let note = |error| drop(self.dwarf_error.set(error));
         let dwarf = self.dwarf.get_or_init(|| {
             let file = self.files().find(|file| file.has_dwarf())?;

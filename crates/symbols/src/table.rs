@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::demangle::{demangle, signature};
+use crate::nameless::stand_in;
 
 /// A function or variable. `start` identifies it within its module.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,12 +21,12 @@ pub struct Symbol<'a> {
 impl<'a> Symbol<'a> {
     /// See [`demangle`]. Computed on each call.
     pub fn name(&self) -> Cow<'a, str> {
-        demangle(self.mangled)
+        stand_in(self.start).map_or_else(|| demangle(self.mangled), Cow::Owned)
     }
 
     /// See [`signature`].
     pub fn signature(&self) -> Cow<'a, str> {
-        signature(self.mangled)
+        stand_in(self.start).map_or_else(|| signature(self.mangled), Cow::Owned)
     }
 }
 

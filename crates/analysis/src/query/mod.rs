@@ -31,7 +31,6 @@ pub type Work<T> = Result<T, Pending>;
 
 pub struct Cx<'a> {
     pub main: &'a Side,
-    #[expect(dead_code)]
     pub baseline: &'a Side,
     pub view: &'a View,
     pub detail: Detail,
@@ -58,6 +57,15 @@ impl<'a> Cx<'a> {
             window: None,
             memo,
             keep_going,
+        }
+    }
+
+    /// The same query, of another view.
+    pub fn with_view(&self, view: &'a View) -> Self {
+        Self {
+            view,
+            window: None,
+            ..*self
         }
     }
 

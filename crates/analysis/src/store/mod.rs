@@ -38,7 +38,6 @@ pub struct Profile {
     pub lanes: Vec<Lane>,
     pub threads: Vec<Thread>,
     /// The call chains as a tree. A frame comes after its caller.
-    #[expect(dead_code)]
     pub frames: Vec<Frame>,
 }
 

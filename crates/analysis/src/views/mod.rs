@@ -6,7 +6,7 @@ mod hot_spots;
 mod overview;
 mod profile;
 mod profile_json;
-mod records;
+pub mod records;
 mod series;
 mod sve;
 mod tracks;

@@ -57,13 +57,16 @@ fn command(line: &str) -> String {
 
 /// Shortens paths to their file's name.
 pub struct Directories {
-    /// The paths that the capture and the drop hold, longest first. Only these can be told from prose whatever they hold.
+    /// The paths of the capture and the drop that cannot be told from prose by their looks, longest first.
     known: Vec<String>,
 }
 
 impl Directories {
     pub fn new(mut known: Vec<String>) -> Self {
-        known.retain(|path| path.contains(SEPARATORS) && !is_public(path));
+        let plain = Self { known: Vec::new() };
+        let is_missed =
+            |path: &str| plain.shorten(&format!(" {path}"), false)[1..] != *file_name(path);
+        known.retain(|path| !is_public(path) && is_missed(path));
         known.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         known.dedup();
         Self { known }

@@ -1,0 +1,156 @@
+//! `auxscope export`: the data behind the views, for other programs.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use analysis::{Exporter, Piece};
+use anyhow::{Context, bail};
+use report::export::{Export, findings_markdown};
+use report::{Answer, Body, Detail, Page, Query, View};
+
+use crate::input::{Input, Loaded};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    /// SPE records or samples, as CSV
+    Records,
+    /// Intel PT calls, as CSV
+    Calls,
+    /// The readings of a dump, as CSV
+    Counters,
+    /// Calls and samples, as a JSON trace for Perfetto
+    Perfetto,
+    /// Calls and samples, as a profile for Firefox Profiler
+    Firefox,
+    /// The findings, as Markdown
+    Findings,
+}
+
+/// Write records, calls, counts or a table for other programs
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  auxscope export perf.data --binary ./prog --set op=load -o loads.csv
+  auxscope export perf.data | duckdb -c \"SELECT cpu, count(*) FROM read_csv('/dev/stdin') GROUP BY cpu\"
+  auxscope export perf.data --as perfetto -o trace.json
+  auxscope export perf.data --table hot --set by=thread")]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// What to write [default: the records, calls or counters, whichever the file has]
+    #[arg(long = "as", value_name = "KIND")]
+    kind: Option<Kind>,
+    /// Write this table of the viewer as CSV; a wrong ID lists them
+    #[arg(long, value_name = "ID", conflicts_with = "kind")]
+    table: Option<String>,
+    /// Write here, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    let loaded = args.input.load()?;
+    let overview = page(&loaded, loaded.view.with("tab", "overview"));
+    for problem in &overview.summary.problems {
+        crate::output::say(&problem.message);
+    }
+    let offered = loaded.session.exports();
+    let (export, lacked) = match (args.kind, &args.table) {
+        (_, Some(id)) => {
+            let view = view_with_table(&loaded, &overview, id)?;
+            return stream(
+                args,
+                &loaded,
+                Exporter::new(Export::Table(id.clone()), view),
+            );
+        }
+        (Some(Kind::Findings), _) => {
+            let findings = overview.panels.iter().find_map(|panel| match &panel.body {
+                Body::Findings(findings) if panel.id == "findings" => Some(&findings[..]),
+                _ => None,
+            });
+            let text = findings_markdown("Findings", &overview.summary, findings.unwrap_or(&[]));
+            return Ok(open(args)?.write_all(text.as_bytes())?);
+        }
+        (Some(Kind::Records), _) => (Export::Records, "SPE records or samples"),
+        (Some(Kind::Calls), _) => (
+            Export::Calls,
+            "calls, which need a PT trace and its binaries",
+        ),
+        (Some(Kind::Counters), _) => (Export::Counters, "counts"),
+        (Some(Kind::Perfetto), _) => (Export::Perfetto, "calls or samples"),
+        (Some(Kind::Firefox), _) => (Export::Firefox, "calls or samples"),
+        (None, _) => (
+            offered.first().cloned().unwrap_or(Export::Records),
+            "records, calls or counts",
+        ),
+    };
+    if !offered.contains(&export) {
+        bail!("these files hold no {lacked}");
+    }
+    stream(args, &loaded, Exporter::new(export, loaded.view.clone()))
+}
+
+fn page(loaded: &Loaded, view: View) -> Page {
+    let detail = Detail::screen(64);
+    match loaded
+        .session
+        .answer(&Query::Page { view, detail }, &|| true)
+    {
+        Ok(Answer::Page(page)) => page,
+        _ => Page::default(),
+    }
+}
+
+/// The view of the first tab that has the table.
+fn view_with_table(loaded: &Loaded, overview: &Page, id: &str) -> anyhow::Result<View> {
+    let tabs = overview.summary.tabs.iter().map(|tab| &*tab.id);
+    let mut ids = Vec::new();
+    for tab in loaded.view.get("tab").into_iter().chain(tabs) {
+        let view = loaded.view.with("tab", tab);
+        let panels = page(loaded, view.clone()).panels.into_iter();
+        ids.extend(
+            panels
+                .filter(|it| matches!(it.body, Body::Table(_)))
+                .map(|it| it.id),
+        );
+        if ids.iter().any(|known| known == id) {
+            return Ok(view);
+        }
+    }
+    bail!(
+        "these files have no table {id}; they have {}",
+        ids.join(", ")
+    )
+}
+
+fn open(args: &Args) -> anyhow::Result<Box<dyn Write>> {
+    Ok(match args.output.as_ref().filter(|path| *path != "-") {
+        Some(path) => {
+            args.input.refuse_to_overwrite(path)?;
+            Box::new(File::create(path).with_context(|| path.display().to_string())?)
+        }
+        None => Box::new(io::stdout().lock()),
+    })
+}
+
+fn stream(args: &Args, loaded: &Loaded, mut exporter: Exporter) -> anyhow::Result<()> {
+    // Opened late, so that a refusal leaves an older file as it was.
+    let mut opened = None;
+    loop {
+        let (bytes, is_last) = match exporter.next(&loaded.session, &|| true) {
+            Piece::More(bytes) if bytes.is_empty() => continue,
+            Piece::More(bytes) => (bytes, false),
+            Piece::Last(bytes) => (bytes, true),
+            Piece::Refused(why) => bail!("{why}"),
+        };
+        let out = match &mut opened {
+            Some(out) => out,
+            None => opened.insert(open(args)?),
+        };
+        out.write_all(&bytes)?;
+        if is_last {
+            return Ok(out.flush()?);
+        }
+    }
+}
