@@ -15,10 +15,15 @@ export function findProgram(variable: string, names: string[]): string {
   return found;
 }
 
-/** Runs `synth` or `auxscope` as `cargo build` left it, and returns its output. */
-export function run(program: "synth" | "auxscope", ...args: string[]): string {
-  const path = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug", program);
-  return execFileSync(path, args, { encoding: "utf8", maxBuffer: 1 << 28 });
+type Program = "synth" | "auxscope";
+
+/** Where `cargo build` left it. */
+export const programPath = (program: Program): string =>
+  resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug", program);
+
+/** Runs a program, and returns its output. */
+export function run(program: Program, ...args: string[]): string {
+  return execFileSync(programPath(program), args, { encoding: "utf8", maxBuffer: 1 << 28 });
 }
 
 export interface SpeRecord {

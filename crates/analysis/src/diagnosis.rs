@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// The version of the JSON. Fields may be added without changing it.
 pub const VERSION: u32 = 1;
+const KEY: &str = "\"auxscope_doctor\":";
 
 /// A machine, and what works on it. CPUs are lists such as `0-3,8`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -136,17 +137,15 @@ fn table<const N: usize>(
 
 /// Whether these first bytes are those of a [`Diagnosis`].
 pub(crate) fn sniff(head: &[u8]) -> bool {
-    encoding_rs::UTF_8
-        .decode(head)
-        .0
-        .contains("\"auxscope_doctor\":")
+    encoding_rs::UTF_8.decode(head).0.contains(KEY)
 }
 
 impl Diagnosis {
     /// Reads the JSON, also from among other lines of a terminal's log.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, String> {
         let text = encoding_rs::UTF_8.decode(bytes).0;
-        let mut json = serde_json::Deserializer::from_str(&text[text.find('{').unwrap_or(0)..]);
+        let start = text.find(KEY).and_then(|key| text[..key].rfind('{'));
+        let mut json = serde_json::Deserializer::from_str(&text[start.unwrap_or(0)..]);
         match Self::deserialize(&mut json) {
             Ok(
                 found @ Self {

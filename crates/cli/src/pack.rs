@@ -39,6 +39,7 @@ pub fn run(args: &Args) -> Result<()> {
         bundle.add_file(name, path.clone());
     }
     bundle.add_needs(&capture, &args.search);
+    bundle.add_sources(&args.search)?;
 
     let path = args.output.clone().unwrap_or_else(|| {
         args.file

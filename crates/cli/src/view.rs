@@ -21,7 +21,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  auxscope view perf.data\n  ssh -L 8700:127.0.0.1:8700 board auxscope view --port 8700 perf.data"
+    after_help = "Examples:\n  auxscope view perf.data --sources src\n  ssh -t -L 8700:127.0.0.1:8700 board auxscope view --port 8700 perf.data"
 )]
 pub struct Args {
     /// Captures, dumps, archives and binaries; with none, the viewer starts empty
@@ -116,6 +116,7 @@ fn gather(args: &Args) -> Result<Vec<(String, Source)>> {
             None => (name, Source::File(path.clone())),
         });
     }
+    needs.add_sources(&args.search)?;
     needs.report_missing();
     files.extend((needs.len() > 0).then(|| ("binaries.tar".into(), Source::Archive(needs))));
     Ok(files)

@@ -257,15 +257,7 @@ mod tests {
             written: std::time::UNIX_EPOCH,
         };
         let mut bundle = Bundle::default();
-        add(
-            &mut bundle,
-            &capture,
-            &Search {
-                symfs: Vec::new(),
-                buildid_dir: None,
-            },
-            root.path(),
-        );
+        add(&mut bundle, &capture, &Search::default(), root.path());
         let mut members = bundle
             .members
             .into_iter()

@@ -3,13 +3,13 @@
 mod kernel;
 mod scan;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use object::{Object, ReadCache};
 use perfdata::{BuildId, Mapping};
 
@@ -18,7 +18,7 @@ use crate::output::progress;
 pub use scan::Capture;
 
 /// Where to look for binaries.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(skip)]
 pub struct Search {
     /// Also look for binaries under this folder, as if it were /
@@ -27,6 +27,9 @@ pub struct Search {
     /// perf's build-id cache [default: ~/.debug]
     #[arg(long, value_name = "DIR")]
     buildid_dir: Option<PathBuf>,
+    /// Also take the source files under this folder, to show beside the code
+    #[arg(long, value_name = "DIR")]
+    sources: Vec<PathBuf>,
 }
 
 enum Content {
@@ -38,6 +41,8 @@ enum Content {
 #[derive(Default)]
 pub struct Bundle {
     members: Vec<(PathBuf, Content)>,
+    /// Each member's place, by its name.
+    index: HashMap<PathBuf, usize>,
     /// What was wanted and not found, each with the reason.
     pub missing: BTreeMap<String, &'static str>,
 }
@@ -127,13 +132,10 @@ impl Bundle {
     }
 
     fn add(&mut self, name: PathBuf, content: Content) {
-        if !self.has(&name) {
+        self.index.entry(name.clone()).or_insert_with(|| {
             self.members.push((name, content));
-        }
-    }
-
-    fn has(&self, name: &Path) -> bool {
-        self.members.iter().any(|(known, _)| known == name)
+            self.members.len() - 1
+        });
     }
 
     pub fn len(&self) -> usize {
@@ -183,6 +185,28 @@ impl Bundle {
         if capture.touched.iter().any(|mapping| mapping.pid.is_none()) {
             kernel::add(self, capture, search, Path::new("/"));
         }
+    }
+
+    /// Adds the source files of `--sources`, under their whole paths, except from hidden folders.
+    pub fn add_sources(&mut self, search: &Search) -> Result<()> {
+        for folder in &search.sources {
+            let root = folder.canonicalize();
+            let root = root.with_context(|| format!("cannot read {}", folder.display()))?;
+            let entries = walkdir::WalkDir::new(root).sort_by_file_name().into_iter();
+            let shown = entries.filter_entry(|entry| {
+                entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+            });
+            let mut found = false;
+            for entry in shown.flatten().filter(|entry| entry.file_type().is_file()) {
+                let path = entry.path().to_string_lossy();
+                if symbols::recognise(&path, &[]) == Some(symbols::Kind::Source) {
+                    self.add_file(relative(&path), entry.path().into());
+                    found = true;
+                }
+            }
+            ensure!(found, "there is no source file in {}", folder.display());
+        }
+        Ok(())
     }
 
     fn add_vdso(&mut self, mapping: &Mapping, same_kernel: bool, search: &Search) {
@@ -253,7 +277,7 @@ impl Bundle {
         };
         let mut name = relative(mapped);
         let id = id.or_else(|| elf::identify_file(&found).flatten());
-        let taken = self.members.iter().find(|(known, _)| *known == name);
+        let taken = self.index.get(&name).map(|&place| &self.members[place]);
         if let (Some((_, Content::File(other))), Some(id)) = (taken, id)
             && !has_id(other, id)
         {

@@ -45,7 +45,7 @@ fn parts(path: &Path) -> Result<Vec<(String, PathBuf)>> {
         .filter(|name| path.join(name).is_file());
     anyhow::ensure!(
         path.join("data").is_file(),
-        "it is a folder, and not one that perf record wrote"
+        "it is a folder, and not one that perf record wrote; --sources and --symfs take other folders"
     );
     let names = ["data".to_owned()]
         .into_iter()

@@ -27,6 +27,9 @@ fn pack_takes_only_the_build_that_ran() {
     folder.run("auxscope record -e cpu-clock:u ./workload 30");
     assert_eq!(packed(&folder, "").0, original);
     folder.ok("tar xOf out.tar.gz perf.data | cmp - perf.data");
+    assert!(!folder.ok("tar tf out.tar.gz").contains("workload.c"));
+    packed(&folder, "--sources .");
+    assert!(folder.ok("tar tf out.tar.gz").ends_with("/workload.c\n"));
 
     folder.ok("mkdir -p board/$PWD && mv workload board/$PWD && cc -O2 -pthread -Wl,--build-id workload.c -o workload");
     let (found, said) = packed(&folder, "");

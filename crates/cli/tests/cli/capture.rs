@@ -222,7 +222,7 @@ fn a_saved_diagnosis_opens_as_people_save_it() {
     for variant in [
         "cat doctor.json",
         "iconv -t UTF-16 doctor.json",
-        "echo '$ auxscope doctor --json'; sed 's/$/\\r/' doctor.json; echo '$'",
+        "echo '{board}$ auxscope doctor --json'; sed 's/$/\\r/' doctor.json; echo '$'",
     ] {
         let report: serde_json::Value =
             serde_json::from_str(&folder.ok(&format!("({variant}) | auxscope report --json -")))
