@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use analysis::Session;
 use futures_util::future::{AbortHandle, AbortRegistration, Abortable};
-use js_sys::Array;
+use js_sys::{Array, Date};
 use report::Role;
 use report::message::{Progress, Reply, Source};
 use wasm_bindgen::JsCast;
@@ -19,6 +19,10 @@ use crate::stream::Stream;
 
 /// Enough of a file to tell what it is, even through gzip.
 const HEAD: i32 = 256 << 10;
+
+/// Milliseconds between first pictures. A load that is over sooner draws none.
+const PREVIEW_EVERY: f64 = 400.0;
+const PREVIEW_BINS: u32 = 256;
 
 enum Place {
     Blob(Blob),
@@ -155,6 +159,7 @@ impl Job {
             }
         };
         let (before, mut chunk, mut slice) = (progress.done, Vec::new(), Slice::SPENT);
+        let mut previewed = Date::now();
         // A file that cannot be read at all must not be taken for an empty one.
         let mut has_more = stream.read(&mut chunk).await?;
         SESSION.with_borrow_mut(|session| session.open(path, size));
@@ -163,6 +168,14 @@ impl Job {
             if !slice.has_time() {
                 progress.total = progress.total.filter(|&total| total >= progress.done);
                 self.caller.send(&Reply::Progress(progress.clone()));
+                if self.role == Role::Main && Date::now() - previewed > PREVIEW_EVERY {
+                    if let Some(preview) =
+                        SESSION.with_borrow(|session| session.preview(PREVIEW_BINS))
+                    {
+                        self.caller.send(&Reply::Preview(preview));
+                    }
+                    previewed = Date::now();
+                }
                 host::breathe().await;
                 slice = Slice::begin();
             }

@@ -124,6 +124,8 @@ pub struct Tracks {
     pub scene: Scene,
     /// The height of one.
     pub row: f64,
+    /// Whether to say what a full track stands for.
+    pub has_scale: bool,
 }
 
 impl Tracks {
@@ -263,7 +265,7 @@ impl Picture for Tracks {
                     most,
                     if is_main { 0 } else { 2 },
                 );
-                if known.is_none() && most > 0.0 {
+                if self.has_scale && known.is_none() && most > 0.0 {
                     let label = self.full_scale(track, most);
                     let width = painter.width_of(&label) + 8.0;
                     let plate = rect(area.right() - width, area.y.max(RULER), width, 14.0);

@@ -18,7 +18,11 @@ pub fn preview(app: App) -> AnyView {
             zoom: preview.axis.whole(),
             selection: None,
         };
-        Tracks { scene, row: 28.0 }
+        Tracks {
+            scene,
+            row: 28.0,
+            has_scale: false,
+        }
     });
     let caption = move || {
         preview

@@ -39,6 +39,7 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
     let tracks = picture::live(move || Tracks {
         scene: scene(),
         row: row.get(),
+        has_scale: true,
     });
     let (strip, _) = picture::canvas(
         app,
