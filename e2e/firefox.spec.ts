@@ -1,0 +1,43 @@
+// The same files in Firefox. Playwright drives only its own build of it, so this goes through WebDriver BiDi.
+
+import puppeteer, { type Page } from "puppeteer-core";
+import { count, expect, findProgram, test } from "./support/index.ts";
+
+const inFirefox = test.extend<{ firefox: Page }>({
+  firefox: async ({ site }, use) => {
+    const executablePath = findProgram("FIREFOX", ["firefox-esr", "firefox"]);
+    const browser = await puppeteer.launch({ browser: "firefox", executablePath, timeout: 0 });
+    try {
+      const page = await browser.newPage();
+      const faults: unknown[] = [];
+      page.on("pageerror", (error) => faults.push(error));
+      page.setDefaultTimeout(0);
+      await page.setViewport({ width: 1280, height: 720 });
+      await page.goto(site);
+      await use(page);
+      expect(faults).toEqual([]);
+    } finally {
+      await browser.close();
+    }
+  },
+});
+
+const textOf = (page: Page) => () => page.$eval("body", (body) => body.innerText);
+
+async function open(page: Page, ...paths: string[]): Promise<void> {
+  await (await page.waitForSelector("input[type=file]"))?.uploadFile(...paths);
+  await page.waitForSelector("[data-state=ready], [data-state=error]");
+}
+
+async function visitEveryTab(page: Page): Promise<void> {
+  for (const id of await page.$$eval("[role=tab]", (tabs) => tabs.map((tab) => tab.id))) {
+    await page.click(`#${id}`);
+    await page.waitForSelector(`[data-state=ready] [aria-labelledby=${id}] .panel`);
+  }
+}
+
+inFirefox("Firefox opens an SPE capture", async ({ firefox, example }) => {
+  await open(firefox, example.capture, example.map);
+  await expect.poll(textOf(firefox)).toContain(count(example.truth.totals.records));
+  await visitEveryTab(firefox);
+});
