@@ -14,6 +14,7 @@ mod session;
 mod share;
 mod side;
 mod store;
+mod trace;
 mod views;
 
 pub use export::{Exporter, Piece};
@@ -21,3 +22,4 @@ pub use load::RAW_FORMATS;
 pub use query::Pending;
 pub use session::Session;
 pub use share::Sharing;
+pub use trace::parse_ratio;

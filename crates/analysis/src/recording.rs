@@ -26,6 +26,7 @@ pub struct Recording {
     pub spe_metadata: Option<spe::Metadata>,
     /// Where SPE records were damaged or cut off: the CPU, and the timestamp before the place.
     pub spe_gaps: Vec<(Option<u32>, u64)>,
+    pub trace: Option<crate::trace::Capture>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -51,7 +52,16 @@ impl Recording {
 
     /// Whether it has nothing to show but its header.
     pub fn is_empty(&self) -> bool {
-        self.profiles.is_empty()
+        self.profiles.is_empty() && self.trace.is_none()
+    }
+
+    /// Whether it has a trace that cannot be put on one axis with its samples.
+    pub fn trace_has_own_axis(&self) -> bool {
+        let untimed = |profile: &Profile| profile.axis.unit != report::TimeUnit::Nanoseconds;
+        let differs = |origin: Option<u64>| origin.is_none() || self.profiles.iter().any(untimed);
+        self.trace
+            .as_ref()
+            .is_some_and(|trace| differs(trace.origin))
     }
 
     /// Whether `synth` wrote it.

@@ -29,6 +29,15 @@ pub struct Input {
     /// The kind of a raw stream that is not recognised
     #[arg(long, value_name = "NAME", value_parser = analysis::RAW_FORMATS)]
     format: Option<String>,
+    /// For raw Intel PT: the mtc_period that it was recorded with
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..16))]
+    mtc_period: Option<u8>,
+    /// For raw Intel PT: /sys/bus/event_source/devices/intel_pt/tsc_art_ratio
+    #[arg(long, value_name = "N:D", value_parser = ratio)]
+    tsc_art_ratio: Option<String>,
+    /// For raw Intel PT: /sys/bus/event_source/devices/intel_pt/max_nonturbo_ratio
+    #[arg(long, value_name = "N")]
+    max_nonturbo_ratio: Option<u8>,
     /// A parameter of the view, as in the viewer's URL: op=load, by=thread, event=cycles
     #[arg(long, value_name = "KEY=VALUE", value_parser = parameter)]
     set: Vec<(String, String)>,
@@ -52,6 +61,11 @@ fn binary(text: &str) -> Result<(PathBuf, Option<u64>), String> {
         Ok(base) if hex.is_some() || base % 4096 == 0 => Ok((path.into(), Some(base))),
         _ => Err("write the base in hexadecimal with 0x, as in prog@0x555555554000".to_owned()),
     }
+}
+
+fn ratio(text: &str) -> Result<String, &'static str> {
+    analysis::parse_ratio(text).ok_or("expected two whole numbers, as in 308:2")?;
+    Ok(text.to_owned())
 }
 
 fn parameter(text: &str) -> Result<(String, String), &'static str> {
@@ -119,6 +133,14 @@ impl Input {
             .for_each(|refusal| eprintln!("auxscope: {}", printable(refusal)));
         let mut view = View::default();
         self.midr.iter().for_each(|midr| view.set("midr", midr));
+        let number = |value: Option<u8>| value.map(|value| value.to_string());
+        for (key, value) in [
+            ("mtc-period", number(self.mtc_period)),
+            ("tsc-art-ratio", self.tsc_art_ratio.clone()),
+            ("max-nonturbo-ratio", number(self.max_nonturbo_ratio)),
+        ] {
+            view.set(key, value.unwrap_or_default());
+        }
         self.set
             .iter()
             .for_each(|(key, value)| view.set(key, value));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::calls::{Observers, Stack, slot};
 use crate::flow::{Action, Decoder, World};
-use crate::{Chart, Code, Cost, GapCount, Machine, Pace, Profile, Settings, Stream, Visit};
+use crate::{Chart, Code, Cost, GapCount, Machine, Pace, Profile, Settings, Slice, Stream, Visit};
 
 /// How far a stream may run ahead of the others within one turn, in units of time.
 const LEAD: u64 = 1 << 16;
@@ -48,6 +48,12 @@ pub struct Index {
 }
 
 impl Index {
+    /// The depth of a thread's outermost function, which is 0 or less.
+    pub fn outermost(&self, thread: u32) -> i32 {
+        let end = self.ends.get(thread as usize);
+        end.map_or(0, |stack| -(stack.callers.len() as i32))
+    }
+
     /// With [`Pace::Instructions`], about how many instructions lie before an offset of a stream.
     pub fn instructions_before(&self, stream: usize, offset: u64) -> u64 {
         let milestones = self.milestones.get(stream).map_or(&[][..], Vec::as_slice);
@@ -183,6 +189,40 @@ impl Pass {
         }
     }
 
+    /// A pass for every single call in a window. They are taken with [`Self::take_calls`] as it goes.
+    pub fn calls(index: &Index, window: Range<u64>) -> Self {
+        Self {
+            chart: Some(Chart::new(window.clone(), 0, usize::MAX)),
+            ..Self::resume(index, window.start, window.end)
+        }
+    }
+
+    /// The calls that have ended, in no order.
+    pub fn take_calls(&mut self) -> impl Iterator<Item = Slice> {
+        self.chart.iter_mut().flat_map(Chart::drain)
+    }
+
+    /// The last calls of [`Self::calls`]. Those that outlast the pass end where it did.
+    pub fn finish_calls(mut self, index: &Index) -> Vec<Slice> {
+        let mut chart = self.chart.take().unwrap_or_default();
+        for (thread, (stack, end)) in self.state.stacks.iter_mut().zip(&index.ends).enumerate() {
+            let to = &mut Observers {
+                thread: thread as u32,
+                profile: None,
+                chart: Some(&mut chart),
+                counted: false,
+            };
+            Arc::make_mut(stack).close_under(to, &end.callers);
+        }
+        chart.finish();
+        chart.drain().collect()
+    }
+
+    /// Whether a pass for a window's totals has met more blocks than it lists.
+    pub fn is_full(&self) -> bool {
+        self.profile.as_ref().is_some_and(Profile::is_full)
+    }
+
     /// The bytes of trace decoded so far.
     pub fn decoded(&self) -> u64 {
         self.decoded
@@ -292,6 +332,7 @@ impl Pass {
                 cycles: now.cycles.saturating_sub(counted.cycles),
             };
             *counted = now;
+            stack.instructions += cost.instructions;
             if let Some(profile) = to.profile.as_mut().filter(|_| wanted) {
                 if let Some(Window { time, .. }) = &self.window {
                     let inside = (now.time > time.start || time.start == 0) && now.time <= time.end;
@@ -308,6 +349,7 @@ impl Pass {
                             block: step.function,
                             thread,
                             address: step.address,
+                            depth: stack.depth(),
                             time: now.time,
                         });
                     }

@@ -34,6 +34,8 @@ pub struct Reader {
     in_psb: bool,
     next_fup: FupRole,
     timed: bool,
+    /// Whether the stream has ended inside a packet.
+    pub(crate) cut_off: bool,
     pub(crate) clock: Clock,
 }
 
@@ -48,6 +50,7 @@ impl Reader {
             item_bytes: 0,
             in_psb: false,
             next_fup: FupRole::Interrupt,
+            cut_off: false,
             timed: stream.first_tsc().is_some(),
             clock: Clock::new(settings, stream.first_tsc().unwrap_or(0)),
         };
@@ -132,6 +135,7 @@ impl Reader {
             return Some(Packet::Invalid);
         }
         self.enter(stream, self.segment + 1);
+        self.cut_off = !at_end && self.segment == stream.segments.len();
         if stream.segments.get(self.segment)?.after_loss {
             self.synchronise(stream);
             return Some(Packet::Lost);

@@ -28,6 +28,7 @@ pub struct Stream {
     /// A whole TSC value from about the time of the trace, or 0.
     pub(crate) reference: u64,
     first_tsc: Option<u64>,
+    was_ring: bool,
 }
 
 /// The TSC in the PSB+ that starts `bytes`.
@@ -60,6 +61,17 @@ impl Stream {
     /// The first TSC of a PSB+. Without one, the stream has no time.
     pub fn first_tsc(&self) -> Option<u64> {
         self.first_tsc
+    }
+
+    /// Whether it was a ring, saved as it lay in memory. Each of its two joins then counts as damage or a loss.
+    pub fn was_ring(&self) -> bool {
+        self.was_ring
+    }
+
+    /// Whether there is a PSB, without which nothing can be decoded.
+    pub fn has_psb(&self) -> bool {
+        let mut segments = self.segments.iter();
+        segments.any(|segment| find_psb(&segment.bytes).is_some())
     }
 
     /// Segment, position and TSC of each PSB+ that has a TSC, from a position on.
@@ -114,6 +126,7 @@ impl Stream {
             self.segments[0].after_loss = true;
             self.segments.rotate_left(older);
             self.segments[0].after_loss = false;
+            self.was_ring = true;
         }
     }
 }
@@ -124,6 +137,8 @@ pub struct Joiner {
     stream: Stream,
     /// The growing segment, which holds the last PSB.
     open: Segment,
+    /// The bytes in the other segments.
+    closed: usize,
     /// How much of it has been searched for a place to cut.
     searched: usize,
     /// A snapshot that may repeat the end of the one before.
@@ -141,7 +156,8 @@ impl Joiner {
         self.join_snapshot()?;
         if self.open.bytes.is_empty() && self.stream.segments.is_empty() {
             self.stream.reference = reference;
-        } else if snapshot {
+        } else if snapshot || self.open.end_position.saturating_sub(position) >= 8 {
+            // A piece that goes back is a snapshot, whether or not the file says so.
             self.snapshot = Some(Vec::new());
         } else {
             match self.open.end_position.checked_sub(position) {
@@ -175,6 +191,16 @@ impl Joiner {
         Ok(())
     }
 
+    /// Whether a PSB has come.
+    pub fn has_psb(&self) -> bool {
+        find_psb(&self.open.bytes).is_some() || self.stream.has_psb()
+    }
+
+    /// The bytes that it holds.
+    pub fn heap_size(&self) -> usize {
+        self.closed + self.open.bytes.capacity() + self.snapshot.as_ref().map_or(0, Vec::capacity)
+    }
+
     /// Closes the open segment at its last PSB.
     fn cut(&mut self) -> Result<(), TryReserveError> {
         let bytes = &self.open.bytes;
@@ -186,6 +212,7 @@ impl Joiner {
             closed.try_reserve_exact(at)?;
             closed.extend_from_slice(&bytes[..at]);
             self.open.bytes.drain(..at);
+            self.closed += at;
             self.stream.segments.push(Segment {
                 bytes: closed,
                 offset: 0,
@@ -207,6 +234,7 @@ impl Joiner {
         };
         let mut closed = std::mem::replace(&mut self.open, next);
         closed.bytes.shrink_to_fit();
+        self.closed += closed.bytes.len();
         self.stream.segments.push(closed);
         self.searched = 0;
     }

@@ -50,7 +50,8 @@ pub enum Listing {
 }
 
 impl Listing {
-    fn count(self, tally: &Tally) -> u64 {
+    /// How many of its packets a tally holds.
+    pub fn count(self, tally: &Tally) -> u64 {
         match self {
             Self::Packets => tally.packets,
             Self::Events => tally.events,
@@ -226,9 +227,9 @@ impl Survey {
         self.marks[0].reader.offset()
     }
 
-    /// The bytes read so far.
-    pub fn progress(&self) -> u64 {
-        self.last().reader.offset()
+    /// Whether the stream ends inside a packet.
+    pub fn is_cut_off(&self) -> bool {
+        self.last().reader.cut_off
     }
 
     /// The ticks at the start and at the last timing packet.

@@ -314,6 +314,21 @@ pub struct Frame {
     pub tip: String,
     #[serde(skip_serializing_if = "is_default")]
     pub link: Link,
+    #[serde(skip_serializing_if = "is_default")]
+    pub look: Look,
+}
+
+/// How a [`Frame`] is drawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Look {
+    #[default]
+    Plain,
+    /// The one that the view names.
+    Marked,
+    /// Several calls that are too short to tell apart.
+    Crowd,
+    /// Time in which it is not known what ran.
+    Gap,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

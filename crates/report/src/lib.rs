@@ -16,8 +16,8 @@ mod text;
 mod view;
 
 pub use chart::{
-    Band, Bar, Bars, Bins, Flame, Frame, Heatmap, Histogram, Lane, Mark, Measure, Reading, Series,
-    Timeline, Track,
+    Band, Bar, Bars, Bins, Flame, Frame, Heatmap, Histogram, Lane, Look, Mark, Measure, Reading,
+    Series, Timeline, Track,
 };
 pub use page::{
     Axis, Body, Chip, Control, Diagnostic, Fact, Finding, Input, Page, Panel, Private, Severity,

@@ -2,6 +2,7 @@
 
 mod incoming;
 mod perf;
+mod pt;
 mod raw_spe;
 mod recognise;
 mod spe;

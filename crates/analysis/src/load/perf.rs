@@ -9,6 +9,7 @@ use report::message::Preview;
 use report::{Diagnostic, format};
 use rustc_hash::FxHashMap;
 
+use super::pt::PtStreams;
 use super::spe::SpeStreams;
 use super::{Loader, out_of_memory};
 use crate::recording::Recording;
@@ -29,6 +30,7 @@ pub struct PerfLoader {
 struct Parts {
     sideband: SidebandBuilder,
     spe: SpeStreams,
+    pt: PtStreams,
     /// Ordinary samples by event.
     samples: BTreeMap<usize, Builder>,
     /// The event and last reading of each counter that is read with samples, by its id.
@@ -59,7 +61,14 @@ impl perfdata::Sink for Parts {
             self.sideband_left_out += 1;
         }
         let is_spe = aux_kind(header) == Some(AuxtraceInfo::ARM_SPE);
+        let is_pt = aux_kind(header) == Some(AuxtraceInfo::INTEL_PT);
         match record {
+            Record::Auxtrace(stretch) if is_pt => self.pt.begin(header, &stretch),
+            Record::AuxtraceData(_, bytes) if is_pt => self.pt.push(bytes),
+            Record::Sample(sample) if is_pt && !sample.aux.is_empty() => {
+                self.pt.fragment(&sample);
+                self.sample(header, &sample);
+            }
             Record::Sample(sample) => self.sample(header, &sample),
             Record::Aux(aux) => self.overwritten |= aux.flags & Aux::OVERWRITE != 0,
             Record::Auxtrace(stretch) if is_spe => self.spe.begin(&stretch, self.overwritten),
@@ -131,7 +140,9 @@ impl Loader for PerfLoader {
             .chain([&parts.spe.builder])
             .map(Builder::heap_size)
             .sum();
-        parts.full |= used.saturating_add(parts.sideband.heap_size()) > bytes;
+        let used = used.saturating_add(parts.sideband.heap_size());
+        parts.pt.limit_memory(bytes.saturating_sub(used));
+        parts.full |= used > bytes;
         parts.spe.builder.full |= parts.full;
     }
 
@@ -214,7 +225,12 @@ impl Loader for PerfLoader {
             left_out += builder.left_out;
         }
         recording.profiles.retain(|profile| profile.records > 0);
-        Profile::align(&mut recording.profiles);
+        parts.pt.finish(&header, &sideband, recording);
+        let start = recording.trace.as_ref().and_then(|trace| trace.origin);
+        let origin = Profile::align(&mut recording.profiles, start);
+        if let Some(trace) = &mut recording.trace {
+            trace.origin = start.and(Some(origin));
+        }
         recording.diagnostics.extend(out_of_memory(left_out));
         if let count @ 1.. = parts.sideband_left_out {
             recording.diagnostics.push(Diagnostic::data_loss(format!(

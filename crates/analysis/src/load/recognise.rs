@@ -2,6 +2,7 @@
 
 use super::Loader;
 use super::perf::PerfLoader;
+use super::pt::RawPtLoader;
 use super::raw_spe::RawSpeLoader;
 
 /// How much of a file is seen before deciding.
@@ -10,7 +11,7 @@ pub const HEAD: usize = 64 << 10;
 const ACCEPTED: &str = "auxscope opens perf.data, raw SPE and PT streams and counter dumps, with their binaries and sources, also inside gzip or tar";
 
 /// The names that `--format` takes.
-pub const RAW_FORMATS: [&str; 1] = ["spe-raw"];
+pub const RAW_FORMATS: [&str; 2] = ["spe-raw", "pt-raw"];
 
 /// A file that is read whole, when the drop ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,9 @@ pub fn recognise(path: &str, head: &[u8], forced: Option<&str>) -> Content {
         _ if symbols::recognise(path, head).is_some() => Content::Whole(Whole::Symbols),
         _ if crate::diagnosis::sniff(head) => Content::Whole(Whole::Diagnosis),
         _ if forced == Some("spe-raw") => Content::Capture(Box::<RawSpeLoader>::default()),
+        _ if forced == Some("pt-raw") || pt::sniff(head) => {
+            Content::Capture(Box::<RawPtLoader>::default())
+        }
         _ if spe::sniff(head) => Content::Capture(Box::<RawSpeLoader>::default()),
         _ => Content::Unknown(format!("{}. {ACCEPTED}", describe(head))),
     }

@@ -102,11 +102,12 @@ impl<'a> Cx<'a> {
 
     /// The main capture's profile that the view's `event` names, else its first.
     pub fn profile(&self) -> Option<&'a Profile> {
-        let profiles = &self.main.recording.as_ref()?.profiles;
+        let recording = self.main.recording.as_ref()?;
+        let profiles = &recording.profiles;
         profiles
             .iter()
             .find(|profile| Some(&*profile.name) == self.view.get("event"))
-            .or(profiles.first())
+            .or(profiles.first().filter(|_| !recording.trace_has_own_axis()))
     }
 
     /// That profile, under the view's selection and filters.

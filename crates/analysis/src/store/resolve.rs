@@ -411,10 +411,15 @@ impl Builder {
 
 impl Profile {
     /// Gives the profiles that count nanoseconds one axis, so that a selection means the same in each.
-    pub fn align(profiles: &mut [Self]) {
+    /// It begins no later than `start`; its origin is returned.
+    pub fn align(profiles: &mut [Self], start: Option<u64>) -> u64 {
         let is_timed = |profile: &Self| profile.axis.unit == TimeUnit::Nanoseconds;
         let timed = || profiles.iter().filter(|profile| is_timed(profile));
-        let origin = timed().map(|profile| profile.origin).min().unwrap_or(0);
+        let origin = timed()
+            .map(|profile| profile.origin)
+            .chain(start)
+            .min()
+            .unwrap_or(0);
         let len = timed()
             .map(|profile| (profile.origin - origin).saturating_add(profile.axis.len))
             .max()
@@ -427,5 +432,6 @@ impl Profile {
                 .for_each(|chunk| chunk.scale.start += later);
             (profile.origin, profile.axis.len) = (origin, len);
         }
+        origin
     }
 }

@@ -9,6 +9,7 @@ mod profile_json;
 pub mod records;
 mod series;
 mod sve;
+mod trace;
 mod tracks;
 
 use std::ops::Range;
@@ -22,6 +23,7 @@ use crate::query::{Cx, Work, chips};
 
 /// Panels and tracks come in this order.
 const ALL: &[&dyn Views] = &[
+    &trace::TraceViews,
     &profile::ProfileViews,
     &doctor::DoctorViews,
     &capture::CaptureViews,

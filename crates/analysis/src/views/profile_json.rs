@@ -41,7 +41,12 @@ pub fn add(cx: &Cx, report: &mut Map<String, Value>) -> Work<()> {
         );
     }
     if let Some(scope) = cx.scope().filter(|scope| scope.code.has_names()) {
-        report.insert("functions".into(), functions(&scope)?);
+        // A trace in the same file has put its own there.
+        let mut all = report.remove("functions").unwrap_or(json!([]));
+        if let (Value::Array(all), Value::Array(own)) = (&mut all, functions(&scope)?) {
+            all.extend(own);
+        }
+        report.insert("functions".into(), all);
     }
     Ok(())
 }

@@ -48,7 +48,9 @@ pub fn add(scope: &Scope, tracks: &mut Tracks) -> Work<()> {
         || Grid::new(finest, 1),
         |grid, rows| grid.add(rows, records, By::Lane, &everyone),
     )?;
-    tracks.timeline.overview = activity.series(0, strip).sums;
+    if tracks.timeline.overview.is_empty() {
+        tracks.timeline.overview = activity.series(0, strip).sums;
+    }
 
     let (totals, mut occupied) = (scope.totals()?, vec![false; grouping.len]);
     for (&group, &count) in grouping.groups.iter().zip(&totals.by_lane) {

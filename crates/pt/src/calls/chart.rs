@@ -24,6 +24,8 @@ pub struct Slice {
     pub start: u64,
     /// When the last ends.
     pub end: u64,
+    /// The instructions that were followed in it, with those of its callees.
+    pub instructions: u64,
     /// Whether it is one call that was seen from start to end.
     pub whole: bool,
     /// The lead of `function` in a majority vote by time.
@@ -36,8 +38,8 @@ impl Slice {
         thread: u32,
         depth: i32,
         function: u32,
-        start: u64,
-        end: u64,
+        Range { start, end }: Range<u64>,
+        instructions: u64,
         whole: bool,
     ) -> Self {
         Self {
@@ -47,6 +49,7 @@ impl Slice {
             calls: 1,
             start,
             end,
+            instructions,
             whole,
             lead: end - start,
         }
@@ -81,6 +84,7 @@ impl Slice {
         } else {
             self.lead.abs_diff(next.lead)
         };
+        self.instructions += next.instructions;
         (self.end, self.calls, self.whole) =
             (next.end, self.calls.saturating_add(next.calls), false);
         true
@@ -173,6 +177,11 @@ impl Chart {
         }
         // So many threads and depths cannot be merged.
         self.budget = self.budget.max(self.slices.len() * 3 / 2);
+    }
+
+    /// Gives up the slices that are complete.
+    pub(crate) fn drain(&mut self) -> std::vec::Drain<'_, Slice> {
+        self.slices.drain(..)
     }
 
     pub(crate) fn finish(&mut self) {

@@ -91,6 +91,8 @@ pub struct Visit {
     pub thread: u32,
     /// Its runtime address.
     pub address: u64,
+    /// The depth of its function's callees, in the terms of [`Slice::depth`](crate::Slice::depth).
+    pub depth: i32,
     /// When it ended.
     pub time: u64,
 }
@@ -218,9 +220,14 @@ impl Profile {
 
     pub(crate) fn visit(&mut self, visit: Visit) {
         *slot(&mut self.counts, visit.block as usize, 0) += 1;
-        if self.visits.len() < MOST_VISITS {
+        if !self.is_full() {
             self.visits.push(visit);
         }
+    }
+
+    /// Whether [`Self::visits`] has no room for more.
+    pub fn is_full(&self) -> bool {
+        self.visits.len() >= MOST_VISITS
     }
 
     /// The calls of a function that were seen from start to end, by duration. The last bucket is not empty.

@@ -24,6 +24,8 @@ pub(crate) struct Frame {
     node: u32,
     return_to: u64,
     start: u64,
+    /// The thread's instructions before it.
+    before: u64,
     origin: Origin,
     /// Whether `start` is when it was called.
     entered: bool,
@@ -55,6 +57,8 @@ pub(crate) struct Stack {
     born: Option<u64>,
     /// The time of the last step.
     pub time: u64,
+    /// The thread's instructions so far.
+    pub instructions: u64,
 }
 
 impl Stack {
@@ -81,7 +85,7 @@ impl Stack {
     }
 
     #[inline(always)]
-    fn depth(&self) -> i32 {
+    pub fn depth(&self) -> i32 {
         self.frames.len() as i32 - self.callers.len() as i32
     }
 
@@ -110,6 +114,7 @@ impl Stack {
             node,
             return_to,
             start: self.time,
+            before: self.instructions,
             origin,
             entered,
             gap: false,
@@ -130,8 +135,8 @@ impl Stack {
                 to.thread,
                 self.depth(),
                 frame.function,
-                frame.start,
-                self.time,
+                frame.start..self.time,
+                self.instructions - frame.before,
                 whole,
             ));
         }
@@ -153,6 +158,17 @@ impl Stack {
     /// Ends every frame, since the thread is seen no more.
     pub fn close(&mut self, to: &mut Observers) {
         self.unwind(to, 0, false);
+    }
+
+    /// Like [`Self::close`], and also ends those of `callers` that only later returns would reveal.
+    pub fn close_under(&mut self, to: &mut Observers, callers: &[u32]) {
+        self.close(to);
+        if self.born.is_some() {
+            for &caller in callers.iter().skip(self.callers.len()) {
+                self.reveal(to, caller);
+                self.close(to);
+            }
+        }
     }
 
     /// The index of the innermost frame that passes `test`, among the `most` innermost.
@@ -238,6 +254,7 @@ impl Stack {
             node,
             return_to: 0,
             start,
+            before: 0,
             origin: Origin::Unseen,
             entered: false,
             gap: false,
@@ -351,7 +368,12 @@ impl Stack {
         let depth = self.depth();
         if let Some(chart) = &mut to.chart {
             chart.add(Slice::call(
-                to.thread, depth, reason, since, self.time, true,
+                to.thread,
+                depth,
+                reason,
+                since..self.time,
+                0,
+                true,
             ));
         }
         left_at

@@ -18,7 +18,7 @@ pub trait Machine {
     fn locate(&mut self, process: u32, address: u64, time: u64) -> Place;
 
     /// The bytes from a stated address on.
-    fn code(&self, image: u32, address: u64) -> Option<&[u8]>;
+    fn code(&mut self, image: u32, address: u64) -> Option<&[u8]>;
 
     /// The function at a stated address. Where there is no code or no name, one stands for the whole image.
     fn function(&mut self, image: u32, address: u64) -> Function;

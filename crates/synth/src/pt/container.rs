@@ -265,16 +265,12 @@ impl<W: Write + Seek> Container<W> {
     /// Saves a CPU's new bytes.
     pub fn save(&mut self, worker: usize, cpu: u32, ticks: u64, bytes: &[u8]) -> io::Result<()> {
         let (position, repeated) = &mut self.buffers[cpu as usize];
-        let flags = if self.format.snapshots {
-            Aux::OVERWRITE
-        } else {
-            0
-        };
         self.writer.record(&Record::Aux(Aux {
             id: sample_id(0, worker, cpu, ticks),
             offset: *position,
             size: bytes.len() as u64,
-            flags,
+            // Real snapshots seldom have the overwrite flag either.
+            flags: 0,
         }))?;
         let per_cpu = self.format.timing != Timing::None;
         let header = Auxtrace {
