@@ -22,4 +22,4 @@ pub use load::RAW_FORMATS;
 pub use query::Pending;
 pub use session::Session;
 pub use share::Sharing;
-pub use trace::parse_ratio;
+pub use trace::{Call, parse_ratio};

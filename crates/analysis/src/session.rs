@@ -213,6 +213,14 @@ impl Session {
         })
     }
 
+    /// Gives every call of an Intel PT capture under a view, in no order.
+    pub fn each_call(&self, view: &View, each: &mut dyn FnMut(crate::Call)) {
+        let cx = self.cx(view, Detail::screen(1024), &|| true);
+        if let Ok(Some(mut walk)) = crate::trace::CallWalk::new(&cx) {
+            while walk.next(&cx, each) == Ok(true) {}
+        }
+    }
+
     /// What `auxscope report --json` prints.
     pub fn json(&self, view: &View) -> Value {
         views::json(&self.cx(view, Detail::screen(1024), &|| true)).unwrap_or_default()

@@ -212,7 +212,9 @@ impl Pass {
                 chart: Some(&mut chart),
                 counted: false,
             };
-            Arc::make_mut(stack).close_under(to, &end.callers);
+            let stack = Arc::make_mut(stack);
+            stack.time = stack.time.max(self.horizon.min(end.time));
+            stack.close_under(to, &end.callers);
         }
         chart.finish();
         chart.drain().collect()

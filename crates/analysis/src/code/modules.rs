@@ -12,9 +12,7 @@ use crate::store::Dictionary;
 pub struct Module {
     /// The file's name without folders, with a number if another module has the same.
     pub name: String,
-    #[expect(dead_code)]
     pub path: String,
-    #[expect(dead_code)]
     pub build_id: Option<BuildId>,
     pub found: Found,
 }

@@ -88,13 +88,13 @@ impl Names {
         };
         let mut pids = sideband.mappings().iter().filter_map(|mapping| mapping.pid);
         let only_pid = pids.next().filter(|&first| pids.all(|pid| pid == first));
-        let place = |(module, id): (&crate::code::Module, u32)| {
-            module
-                .found
-                .module
-                .as_ref()?
-                .elf()
-                .filter(|file| !file.is_core())?;
+        let place = |id: u32| {
+            let module = &modules.all[id as usize];
+            module.found.module.as_ref()?.elf().filter(|file| {
+                side.library
+                    .kcore()
+                    .is_none_or(|kcore| !Arc::ptr_eq(kcore, file))
+            })?;
             let given = view
                 .hex(&base_key(&module.name))
                 .or(side.biases.get(&module.path).copied());
@@ -108,7 +108,7 @@ impl Names {
             processes: Dictionary::default(),
             images: Dictionary::default(),
             only_pid,
-            placed: modules.all.iter().zip(0..).filter_map(place).collect(),
+            placed: (0..modules.all.len() as u32).filter_map(place).collect(),
             kernel: KernelCode::new(side.library.kcore().cloned(), sideband.text_pokes()),
             kallsyms: side
                 .library

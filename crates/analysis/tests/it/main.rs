@@ -6,3 +6,5 @@ mod filters;
 mod spe;
 mod support;
 mod timeline;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod trace;
