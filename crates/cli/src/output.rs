@@ -20,11 +20,13 @@ impl Output {
         if path == Path::new("-") {
             bail!("the output cannot go to standard output; give -o a file name");
         }
+        // A link, such as a redirected /dev/stdout, stays where it is.
+        let target = path.canonicalize().unwrap_or_else(|_| path.into());
         let open = || {
             if path.metadata().is_ok_and(|found| !found.is_file()) {
                 return Ok((OpenOptions::new().write(true).open(path)?, None));
             }
-            let folder = path.parent().unwrap_or(Path::new("."));
+            let folder = target.parent().unwrap_or(Path::new("."));
             // Asked first, since tempfile's error would name a file that the user never heard of.
             folder.join(".").metadata()?;
             let draft = tempfile::NamedTempFile::with_prefix_in(".auxscope-", folder)?;
@@ -34,7 +36,7 @@ impl Output {
         let (file, draft) = open().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self {
             file,
-            path: path.into(),
+            path: target,
             draft,
         })
     }

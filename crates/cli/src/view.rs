@@ -1,6 +1,7 @@
 //! `auxscope view`: serves the viewer and some files to this machine's browser, or through a tunnel.
 //!
-//! Other users of the machine can reach a loopback port, so every path starts with a random token.
+//! Other users of the machine can reach a loopback port, so with files open every path starts with a
+//! random token.
 //! Other sites can point their own name at 127.0.0.1, so the Host header must name loopback.
 
 use std::fs::File;
@@ -41,7 +42,8 @@ enum Source {
 }
 
 struct Served {
-    token: String,
+    /// `/TOKEN/`, or `/` when there is only the site, which is no secret.
+    prefix: String,
     /// `files/N/NAME` is the Nth.
     files: Vec<(String, Source)>,
 }
@@ -54,10 +56,12 @@ pub fn run(args: &Args) -> Result<()> {
     let port = listener.local_addr()?.port();
     let mut token = [0; 16];
     getrandom::fill(&mut token).map_err(|error| anyhow!("cannot make a token: {error}"))?;
-    let served = Arc::new(Served {
-        token: symbols::hex(&token),
-        files: gather(args)?,
-    });
+    let files = gather(args)?;
+    let prefix = match files.is_empty() {
+        true => "/".into(),
+        false => format!("/{}/", symbols::hex(&token)),
+    };
+    let served = Arc::new(Served { prefix, files });
 
     let encode = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
     let url = |(index, (name, _)): (usize, &(String, _))| {
@@ -67,8 +71,8 @@ pub fn run(args: &Args) -> Result<()> {
     let hash = if urls.is_empty() { "" } else { "#" };
     writeln!(
         std::io::stdout(),
-        "http://127.0.0.1:{port}/{}/{hash}{}",
-        served.token,
+        "http://127.0.0.1:{port}{}{hash}{}",
+        served.prefix,
         urls.join("&")
     )?;
     say(format!(
@@ -167,21 +171,11 @@ impl Served {
         if !matches!(request.method(), Method::Get | Method::Head) {
             return refusal(405, "Files can only be read.");
         }
-        let path = request
-            .url()
-            .split('?')
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches('/');
-        let (token, path) = path.split_once('/').unwrap_or_default();
+        let path = request.url().split('?').next().unwrap_or_default();
+        let (prefix, path) = path.split_at_checked(self.prefix.len()).unwrap_or_default();
         // Every byte is compared, so the time taken does not tell how many were right.
-        if token.len() != self.token.len()
-            || token
-                .bytes()
-                .zip(self.token.bytes())
-                .fold(0, |sum, (a, b)| sum | a ^ b)
-                != 0
-        {
+        let pairs = prefix.bytes().zip(self.prefix.bytes());
+        if prefix.is_empty() || pairs.fold(0, |sum, (a, b)| sum | a ^ b) != 0 {
             return refusal(403, "Open the whole address that `auxscope view` printed.");
         }
         let path = if path.is_empty() { "index.html" } else { path };

@@ -49,6 +49,8 @@ pub enum DamageKind {
     TooManyEvents,
     /// The sections after the records are cut off.
     CutFeatures,
+    /// Another perf.data follows this one.
+    Appended,
     /// The feature with this number could not be parsed.
     BadFeature(u64),
     /// This many samples belong to no event of the header.
@@ -66,6 +68,10 @@ impl fmt::Display for Damage {
             DamageKind::Unfinished => write!(
                 f,
                 "The recorder did not finish this file, so its last records, the machine's description and the build ids are missing. Stop perf with Ctrl-C and let it exit."
+            ),
+            DamageKind::Corrupt(1) => write!(
+                f,
+                "A stray byte at {at} was skipped, and the record before it may be wrong. A terminal or a copy in text mode adds such bytes; copy the file again with scp or adb pull."
             ),
             DamageKind::Corrupt(bytes) => write!(
                 f,
@@ -86,6 +92,10 @@ impl fmt::Display for Damage {
             DamageKind::CutFeatures => write!(
                 f,
                 "The file is cut off at byte {at}, after its last record. The machine's description, event names or build ids may be missing. Copy the file again."
+            ),
+            DamageKind::Appended => write!(
+                f,
+                "A second perf.data starts at byte {at} and was not read. Recordings cannot be joined; open them one at a time."
             ),
             DamageKind::BadFeature(number) => write!(
                 f,

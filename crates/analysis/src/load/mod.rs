@@ -77,7 +77,11 @@ impl Batch {
     }
 
     fn unknown(&mut self, path: &str, why: &str) {
-        self.unknown.push(format!("{path}: {why}."));
+        // macOS adds these to the folders and archives that it touches.
+        let name = symbols::file_name(path);
+        if !name.starts_with("._") && name != ".DS_Store" {
+            self.unknown.push(format!("{path}: {why}."));
+        }
     }
 
     fn broken(&mut self, path: &str, fault: &str) {

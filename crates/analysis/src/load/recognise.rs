@@ -33,6 +33,12 @@ pub enum Content {
 
 /// `forced` is one of [`RAW_FORMATS`], for a file that has no signature.
 pub fn recognise(path: &str, head: &[u8], forced: Option<&str>) -> Content {
+    if let Some(length @ 1..) = banner_length(head) {
+        let remedy = format!("tail -c +{}", length + 1);
+        return Content::Unknown(format!(
+            "text comes before this perf.data; remove it with {remedy}"
+        ));
+    }
     match head {
         [] => Content::Unknown(format!("the file is empty. {ACCEPTED}")),
         _ if infer::archive::is_gz(head) => Content::Gzip,
@@ -47,6 +53,13 @@ pub fn recognise(path: &str, head: &[u8], forced: Option<&str>) -> Content {
         _ if spe::sniff(head) => Content::Capture(Box::<RawSpeLoader>::default()),
         _ => Content::Unknown(format!("{}. {ACCEPTED}", describe(head))),
     }
+}
+
+/// `ssh HOST perf record -o - >FILE` also saves what the login prints.
+fn banner_length(head: &[u8]) -> Option<usize> {
+    // The first zero is in the size that follows the magic.
+    let zero = head.iter().position(|&byte| byte == 0)?;
+    (zero.saturating_sub(9)..zero).find(|&start| perfdata::sniff(&head[start..]))
 }
 
 fn describe(head: &[u8]) -> String {

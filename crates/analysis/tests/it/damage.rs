@@ -156,3 +156,10 @@ fn mappings_count_towards_the_memory_limit() {
     let losses = diagnostics(&crate::support::json(&session, ""), "data-loss");
     assert!(losses[0].contains("records of mappings, threads and context switches are left out"));
 }
+
+#[test]
+fn a_banner_before_a_capture_is_named() {
+    let capture = crate::support::example(&Default::default()).0;
+    let refusal = crate::support::refusal("perf.data", &[b"Welcome\n", &capture[..]].concat());
+    assert!(refusal.contains("tail -c +9"), "{refusal}");
+}

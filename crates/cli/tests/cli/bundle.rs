@@ -137,6 +137,7 @@ fn view_answers_only_with_the_token_and_a_loopback_host() {
         (&capture, "127.0.0.1.example.test", "403"),
         (&capture.replace(token, &"0".repeat(32)), address, "403"),
         ("files/0/a", address, "403"),
+        ("", address, "403"),
         (&format!("{token}/../workload.c"), address, "404"),
         (&format!("{token}/files/2/workload.c"), address, "404"),
     ] {

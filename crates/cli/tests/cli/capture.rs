@@ -167,6 +167,18 @@ fn a_full_disk_leaves_whole_rows_and_the_counts_on_screen() {
 }
 
 #[test]
+fn an_output_behind_a_link_is_written_where_the_link_leads() {
+    let folder = Folder::new();
+    folder.ok("mkdir disk && echo earlier > disk/a.csv && ln -s disk/a.csv counters.csv");
+    folder.ok("auxscope stat -e page-faults true && test -L counters.csv");
+    assert!(
+        folder
+            .ok("cat disk/a.csv.old disk/a.csv")
+            .starts_with("earlier\n# auxscope")
+    );
+}
+
+#[test]
 fn a_hangup_ends_a_recording_unless_it_runs_under_nohup() {
     let folder = Folder::new();
     let line = "auxscope record -e cpu-clock -- sh -c 'kill -HUP $PPID; sleep 2; exit 7'";

@@ -22,6 +22,19 @@ pub fn read_table(numbers: &[u64], trailer: Region, header: &mut Header, faults:
             None => cut = true,
         }
     }
+    let mut entries = trailer.bytes;
+    let ends = numbers
+        .iter()
+        .filter_map(|_| Some(section(&mut entries)?.end));
+    let end = ends.max().unwrap_or(trailer.offset);
+    let follows = |&at: &u64| {
+        let magic = trailer.get(&(at..at.saturating_add(8)));
+        magic.is_some_and(|magic| super::sniff(magic.rest))
+    };
+    if let Some(offset) = Some(end).filter(follows) {
+        let kind = DamageKind::Appended;
+        faults.push(Damage { offset, kind });
+    }
     if cut {
         let offset = trailer.offset + trailer.bytes.rest.len() as u64;
         faults.push(Damage {

@@ -15,6 +15,11 @@ fn thread(at: &mut Cursor) -> Option<Thread> {
     })
 }
 
+/// No recording loses this many, so such a count is shifted bytes.
+fn lost(count: Option<u64>) -> Option<u64> {
+    count.filter(|count| count >> 40 == 0)
+}
+
 /// The event id in a record, at the place where every event of a file must have it.
 pub fn event_id(raw: &Raw, attr: &Attr) -> Option<u64> {
     use sample::*;
@@ -119,8 +124,8 @@ pub fn parse<'a>(raw: Raw<'a>, event: usize, attr: &Attr) -> Option<Record<'a>> 
             size: at.u64()?,
             flags: at.u64()?,
         }),
-        kind::LOST => Record::Lost(id, at.words(2)?.get(1)?),
-        kind::LOST_SAMPLES => Record::LostSamples(id, at.u64()?),
+        kind::LOST => Record::Lost(id, lost(at.words(2)?.get(1))?),
+        kind::LOST_SAMPLES => Record::LostSamples(id, lost(at.u64())?),
         kind::ITRACE_START => Record::ItraceStart(id, thread(&mut at)?),
         kind::KSYMBOL => Record::Ksymbol(Ksymbol {
             id,

@@ -401,6 +401,17 @@ fn compressed_records_that_inflate_without_end_are_refused_at_once() {
 }
 
 #[test]
+fn a_second_file_at_the_end_is_reported() {
+    let (bytes, whole) = written(ByteOrder::Little, false);
+    let outcome = read(&bytes.repeat(2)).unwrap();
+    let (offset, kind) = (bytes.len() as u64, DamageKind::Appended);
+    assert_eq!(
+        (outcome.records, &*outcome.damage),
+        (whole.records, &[Damage { offset, kind }][..])
+    );
+}
+
+#[test]
 fn events_past_the_limit_are_reported_once() {
     let events = (1..=17_000).map(|id| Event::new(Attr::default(), vec![id]));
     let header = Header {

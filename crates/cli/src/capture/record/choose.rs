@@ -28,8 +28,8 @@ pub struct Args {
     /// Events or operations between samples [default for SPE: 65536]
     #[arg(short = 'c', long, visible_alias = "count", value_name = "N", value_parser = clap::value_parser!(u64).range(1..1 << 63))]
     period: Option<u64>,
-    /// Samples a second, in place of a period; not for SPE [default: 4000]
-    #[arg(short = 'F', long, value_name = "HZ", conflicts_with = "period", value_parser = clap::value_parser!(u64).range(1..))]
+    /// Samples a second or `max`, in place of a period; not for SPE [default: 4000]
+    #[arg(short = 'F', long, value_name = "HZ", conflicts_with = "period", value_parser = frequency)]
     freq: Option<u64>,
     /// Add a call chain to each sample, by frame pointers; not for SPE
     #[arg(short = 'g')]
@@ -83,6 +83,18 @@ fn spe_event(text: &str) -> Result<u64, String> {
             spe::events::ALL.map(|event| event.key).join(", ")
         )
     })
+}
+
+/// `max` is above any limit, and is lowered to the kernel's.
+fn frequency(text: &str) -> Result<u64, &'static str> {
+    let rate = if text == "max" {
+        Some(u32::MAX)
+    } else {
+        text.parse().ok()
+    };
+    rate.filter(|&rate| rate > 0)
+        .map(u64::from)
+        .ok_or("write a whole number above zero, or max")
 }
 
 fn unwinder(text: &str) -> Result<(), &'static str> {
