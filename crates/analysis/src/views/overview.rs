@@ -247,8 +247,9 @@ pub fn latency_panel(id: &str, title: &str, counts: &[u64], nouns: &str) -> Pane
     );
     let (mut bars, mut low) = (Vec::new(), 0_usize);
     while last.is_some_and(|last| low <= last) {
-        // Four bins for each power of two.
-        let end = low + (1 << low.max(4).ilog2().saturating_sub(2));
+        // Four bins for each power of two. Their widths grow evenly, or a step in width would look like a peak.
+        let mut edges = (0..).map(|quarter| (f64::from(quarter) / 4.0).exp2().round() as usize);
+        let end = edges.find(|&edge| edge > low).unwrap_or(usize::MAX);
         let is_open = end >= counts.len();
         let range = if is_open {
             format!("{low}-")

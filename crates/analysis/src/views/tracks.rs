@@ -1,5 +1,7 @@
 //! A profile on the timeline.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use perfdata::LossKind;
 use report::{Band, Bins, Link, Mark, Span, Track};
 
@@ -99,7 +101,9 @@ pub fn add(scope: &Scope, tracks: &mut Tracks) -> Work<()> {
         .flat_map(|track| &track.series.counts)
         .map(|&count| u64::from(count))
         .sum();
-    if in_view <= MOST_MARKS as u64 && summary_bins.step > bins.step {
+    // Counts of loads or branches say little about the records in view, so they do not start a scan of everything.
+    let is_cheap = summary_bins.step > bins.step || quantity.id == records.id;
+    if in_view <= MOST_MARKS as u64 && is_cheap {
         add_marks(scope, bins.span(), &shown_places, &mut made);
     }
     add_gaps(scope, &grouping, bins, &shown_places, &mut made);
@@ -155,14 +159,23 @@ fn add_gaps(scope: &Scope, grouping: &Grouping, bins: Bins, places: &[u32], trac
             "Records are damaged or cut off here",
         )
     });
+    let mut tracks_of_cpu = BTreeMap::<Option<u32>, BTreeSet<u32>>::new();
+    for (lane, &place) in profile.lanes.iter().zip(places) {
+        let shown = (place != HIDDEN).then_some(place);
+        tracks_of_cpu.entry(lane.cpu).or_default().extend(shown);
+    }
+    let mut drawn = BTreeSet::new();
     for (cpu, at, tip) in reported.chain(damaged) {
         let Some(bin) = bins.index(at.min(profile.axis.len.saturating_sub(1))) else {
             continue;
         };
-        let lanes = profile.lanes.iter().zip(places).filter(|(lane, place)| {
-            **place != HIDDEN && (cpu.is_none() || lane.cpu.is_none() || lane.cpu == cpu)
-        });
-        for (_, &place) in lanes {
+        if !drawn.insert((cpu, bin)) {
+            continue;
+        }
+        let affected = tracks_of_cpu
+            .iter()
+            .filter(|(own, _)| cpu.is_none() || own.is_none() || **own == cpu);
+        for &place in affected.flat_map(|(_, places)| places) {
             let track = &mut tracks[place as usize];
             let counts = &track.series.counts;
             let is_empty =
