@@ -3,6 +3,7 @@
 mod filter;
 mod grouping;
 mod memo;
+mod passed;
 mod scope;
 mod tally;
 mod totals;
@@ -77,11 +78,23 @@ impl<'a> Cx<'a> {
     }
 
     /// Like [`Cx::cached`], for a value made in slices: `step` does the one of that number and says whether it was the last.
+    #[allow(dead_code)]
     pub fn resumed<T: 'static>(
         &self,
         key: &str,
         start: impl FnOnce() -> T,
-        mut step: impl FnMut(&mut T, usize) -> bool,
+        step: impl FnMut(&mut T, usize) -> bool,
+    ) -> Work<Rc<T>> {
+        self.resumed_then(key, start, step, |done| done)
+    }
+
+    /// Like [`Cx::resumed`], but keeps only what `finish` makes of the state.
+    fn resumed_then<S: 'static, T: 'static>(
+        &self,
+        key: &str,
+        start: impl FnOnce() -> S,
+        mut step: impl FnMut(&mut S, usize) -> bool,
+        finish: impl FnOnce(S) -> T,
     ) -> Work<Rc<T>> {
         struct Unfinished<T>(T, usize);
         if let Some(done) = self.memo.get(key) {
@@ -97,7 +110,7 @@ impl<'a> Cx<'a> {
                 return Err(Pending);
             }
         }
-        Ok(self.memo.put(key, Rc::new(state)))
+        Ok(self.memo.put(key, Rc::new(finish(state))))
     }
 
     /// The main capture's profile that the view's `event` names, else its first.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use report::{Link, Span, View};
 
 use super::filter::{Filter, KEYS};
+use super::passed::Passed;
 use super::{Cx, Work};
 use crate::code::Code;
 use crate::recording::Recording;
@@ -98,9 +99,10 @@ impl<'a> Scope<'a> {
         format!("{name} {} {}", self.key, self.filters.to_fragment())
     }
 
-    fn filter(&self) -> Rc<Filter> {
+    fn passed(&self) -> Rc<Passed> {
         self.cx.cached(&self.key("filter"), || {
-            Filter::new(&self.filters, self.profile, &self.code)
+            let filter = Filter::new(&self.filters, self.profile, &self.code);
+            Passed::new(filter, self.profile.chunks.len())
         })
     }
 
@@ -110,39 +112,38 @@ impl<'a> Scope<'a> {
         &self,
         name: &str,
         start: impl FnOnce() -> T,
-        mut step: impl FnMut(&mut T, Rows),
+        step: impl FnMut(&mut T, Rows),
     ) -> Work<Rc<T>> {
-        let (mut filter, chunks) = (None, &self.profile.chunks);
-        let slice = |state: &mut T, number: usize| {
-            let filter = filter.get_or_insert_with(|| self.filter());
-            scan(
-                filter,
-                chunks.chunks(SLICE).nth(number).unwrap_or_default(),
-                None,
-                &mut |rows| step(state, rows),
-            );
-            (number + 1) * SLICE >= chunks.len()
+        self.fold_then(name, start, step, |done| done)
+    }
+
+    /// Like [`Scope::fold`], but keeps only what `finish` makes of the state.
+    pub fn fold_then<S: 'static, T: 'static>(
+        &self,
+        name: &str,
+        start: impl FnOnce() -> S,
+        mut step: impl FnMut(&mut S, Rows),
+        finish: impl FnOnce(S) -> T,
+    ) -> Work<Rc<T>> {
+        let (mut passed, chunks) = (None, &self.profile.chunks);
+        let slice = |state: &mut S, number: usize| {
+            let numbers = number * SLICE..chunks.len().min((number + 1) * SLICE);
+            let is_last = numbers.end == chunks.len();
+            let passed = passed.get_or_insert_with(|| self.passed());
+            passed.visit(chunks, numbers, &mut |rows| step(state, rows));
+            is_last
         };
-        self.cx.resumed(&self.key(name), start, slice)
+        self.cx.resumed_then(&self.key(name), start, slice, finish)
     }
 
     /// Visits the records that pass and lie in a span, without yielding or keeping anything: for a short span.
     pub fn scan(&self, span: Span, mut visit: impl FnMut(Rows<'a, '_>)) {
-        scan(&self.filter(), &self.profile.chunks, Some(span), &mut visit);
-    }
-}
-
-fn scan<'a>(
-    filter: &Filter,
-    chunks: &'a [Chunk],
-    within: Option<Span>,
-    visit: &mut dyn FnMut(Rows<'a, '_>),
-) {
-    let mut buffer = [0; CHUNK_ROWS];
-    for chunk in chunks {
-        let indexes = filter.select(chunk, within, &mut buffer);
-        if !indexes.is_empty() {
-            visit(Rows { chunk, indexes });
+        let (passed, mut buffer) = (self.passed(), [0; CHUNK_ROWS]);
+        for chunk in &self.profile.chunks {
+            let indexes = passed.filter.select(chunk, Some(span), &mut buffer);
+            if !indexes.is_empty() {
+                visit(Rows { chunk, indexes });
+            }
         }
     }
 }

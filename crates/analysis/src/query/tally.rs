@@ -6,7 +6,7 @@ use std::rc::Rc;
 use report::Cell;
 use spe::{Class, Field, Predicate, events};
 
-use super::{By, Grouping, Scope, Work};
+use super::{By, Grouping, Rows, Scope, Work};
 use crate::store::{Kind, Row};
 
 /// Misses are those of loads, since cores leave cache events off stores.
@@ -30,7 +30,7 @@ impl Count {
     pub const SVE: [Self; 4] = [Self::Full, Self::Partial, Self::Empty, Self::Unpredicated];
 }
 
-/// One cache line, since a pass touches one for each record.
+/// One cache line, since a pass may touch one for each record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C, align(64))]
 pub struct Tally {
@@ -147,6 +147,73 @@ impl Tally {
     }
 }
 
+/// The tally of at most 255 SPE records in a quarter of the room: a byte for each count, then 32 bits of latency.
+#[derive(Clone, Copy, Default)]
+#[repr(align(16))]
+struct Narrow([u64; 2]);
+
+impl Narrow {
+    fn of(kind: &Tally) -> Self {
+        let word = |counts: &[u32]| {
+            counts
+                .iter()
+                .rev()
+                .fold(0, |word, &count| word << 8 | u64::from(count))
+        };
+        Self([word(&kind.counts[..8]), word(&kind.counts[8..])])
+    }
+
+    fn widen(self) -> Tally {
+        Tally {
+            counts: std::array::from_fn(|i| (self.0[i / 8] >> (i % 8 * 8) & 0xff) as u32),
+            latency: self.0[1] >> 32,
+            weight: self.0[0] & 0xff,
+        }
+    }
+}
+
+/// Tallies of SPE records in the making. With many sites a pass waits on memory, so it adds to narrow ones first.
+struct Tallies {
+    narrow: Vec<Narrow>,
+    wide: Vec<Tally>,
+}
+
+impl Tallies {
+    fn new(len: usize) -> Self {
+        Self {
+            narrow: vec![Narrow::default(); len],
+            wide: vec![Tally::default(); len],
+        }
+    }
+
+    fn add(&mut self, Rows { chunk, indexes }: Rows, by: By, by_kind: &[Narrow]) {
+        let keys = if by == By::Site {
+            &chunk.site
+        } else {
+            &chunk.lane
+        };
+        let (keys, kinds, latencies) = (keys.view(), chunk.kind.view(), chunk.latency.view());
+        let (narrow, wide) = (&mut self.narrow[..], &mut self.wide[..]);
+        for row in indexes.iter().map(|&row| usize::from(row)) {
+            let (key, Narrow([low, high])) =
+                (keys.get(row) as usize, by_kind[kinds.get(row) as usize]);
+            let sum = &mut narrow[key];
+            // SPE's counters have at most 16 bits.
+            *sum = Narrow([sum.0[0] + low, sum.0[1] + (high | latencies.get(row) << 32)]);
+            if sum.0[0] as u8 == u8::MAX {
+                wide[key] += &std::mem::take(sum).widen();
+            }
+        }
+    }
+
+    fn finish(mut self) -> Vec<Tally> {
+        for (wide, narrow) in self.wide.iter_mut().zip(self.narrow) {
+            *wide += &narrow.widen();
+        }
+        self.wide
+    }
+}
+
 impl Scope<'_> {
     pub fn tally_of_kinds(&self) -> Rc<Vec<Tally>> {
         self.cached("kind tallies", || {
@@ -154,34 +221,42 @@ impl Scope<'_> {
         })
     }
 
-    fn fold_tallies(
-        &self,
-        name: &str,
-        len: usize,
-        index: impl Fn(Row) -> usize,
-    ) -> Work<Rc<Vec<Tally>>> {
+    fn fold_tallies(&self, by: By) -> Work<Rc<Vec<Tally>>> {
+        let (name, len) = match by {
+            By::Site => ("by site", self.profile.sites.len()),
+            By::Lane => ("by lane", self.profile.lanes.len()),
+        };
         let by_kind = self.tally_of_kinds();
+        if self.profile.is_spe {
+            let kinds = self.cached("narrow kinds", || {
+                by_kind.iter().map(Narrow::of).collect::<Vec<_>>()
+            });
+            let add = |tallies: &mut Tallies, rows: Rows| tallies.add(rows, by, &kinds);
+            return self.fold_then(name, || Tallies::new(len), add, Tallies::finish);
+        }
         self.fold(
             name,
             || vec![Tally::default(); len],
             |tallies, rows| {
-                let (tallies, by_kind) = (&mut tallies[..], &by_kind[..]);
-                rows.iter()
-                    .for_each(|row| tallies[index(row)].add(row, by_kind));
+                for row in rows.iter() {
+                    let index = if by == By::Site {
+                        row.site()
+                    } else {
+                        row.lane()
+                    };
+                    tallies[index].add(row, &by_kind);
+                }
             },
         )
     }
 
     pub fn by_site(&self) -> Work<Rc<Vec<Tally>>> {
-        self.fold_tallies("by site", self.profile.sites.len(), |row| row.site())
+        self.fold_tallies(By::Site)
     }
 
     /// One tally for each group.
     pub fn tallies(&self, grouping: &Grouping) -> Work<Rc<Vec<Tally>>> {
-        let parts = match grouping.by {
-            By::Site => self.by_site()?,
-            By::Lane => self.fold_tallies("by lane", self.profile.lanes.len(), |row| row.lane())?,
-        };
+        let parts = self.fold_tallies(grouping.by)?;
         if grouping.is_identity {
             return Ok(parts);
         }

@@ -51,10 +51,12 @@ impl Scope<'_> {
             let (count, mut latency) = (rows.indexes.len() as u64, 0);
             let (by_kind, by_latency) =
                 (&mut totals.by_kind[..], &mut totals.by_latency[..LATENCIES]);
-            for row in rows.iter() {
-                by_kind[row.kind()] += 1;
-                by_latency[row.latency().min(LATENCIES as u64 - 1) as usize] += 1;
-                latency += row.latency();
+            let (kinds, latencies) = (rows.chunk.kind.view(), rows.chunk.latency.view());
+            for &row in rows.indexes {
+                let cycles = latencies.get(row.into());
+                by_kind[kinds.get(row.into()) as usize] += 1;
+                by_latency[cycles.min(LATENCIES as u64 - 1) as usize] += 1;
+                latency += cycles;
             }
             match rows.chunk.only_lane() {
                 Some(lane) => totals.by_lane[lane] += count,

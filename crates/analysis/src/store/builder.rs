@@ -6,6 +6,7 @@ use perfdata::{CpuMode, Sample};
 use spe::{Field, Fields, InstructionAddress, Record};
 
 use super::chunk::{CHUNK_ROWS, Chunk, Scale};
+use super::dictionary::Addresses;
 use super::kind::{KindKey, Mode};
 use super::packed::{Packed, Sparse};
 use super::{Dictionary, Frame};
@@ -63,7 +64,7 @@ pub struct Builder {
     last_timestamp: Option<u64>,
     chunk_bytes: usize,
     pub(super) chunks: Vec<Chunk>,
-    pub(super) pcs: Dictionary<u64>,
+    pub(super) pcs: Addresses,
     pub(super) kinds: Dictionary<KindKey>,
     pub(super) origins: Dictionary<Origin>,
     /// Their `site` is an index in `pcs`.
@@ -153,7 +154,7 @@ impl Builder {
     }
 
     pub fn heap_size(&self) -> usize {
-        let tables = self.pcs.heap_size()
+        let tables = self.pcs.all.heap_size()
             + self.kinds.heap_size()
             + self.origins.heap_size()
             + self.frames.heap_size();

@@ -43,7 +43,7 @@ pub struct Chunk {
     pub(crate) kind: Packed,
     pub(crate) lane: Packed,
     /// 0 where the kind has none.
-    pub(super) latency: Packed,
+    pub(crate) latency: Packed,
     pub(super) weight: Packed,
     pub(super) stack: Packed,
     /// The fields that few queries read.
@@ -59,6 +59,13 @@ impl Chunk {
     pub fn span(&self) -> Span {
         let last = self.scale.apply(self.time.most() - self.time.least());
         Span(self.scale.start, last.saturating_add(1))
+    }
+
+    /// [`Row::time`] by index, for a loop.
+    #[inline(always)]
+    pub fn times(&self) -> impl Fn(usize) -> u64 + Copy {
+        let (scale, column) = (self.scale, self.time.view());
+        move |index| scale.apply(column.offset(index))
     }
 
     /// The lane of all of its records, if they share one.

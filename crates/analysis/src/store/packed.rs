@@ -37,21 +37,24 @@ impl Packed {
         })
     }
 
-    /// A value less [`Packed::least`].
     #[inline(always)]
-    pub fn offset(&self, row: usize) -> u64 {
-        let at = row * self.width;
-        match self.bytes.get(at..at + 8) {
-            Some(&[a, b, c, d, e, f, g, h]) => {
-                u64::from_le_bytes([a, b, c, d, e, f, g, h]) & self.mask
-            }
-            _ => 0,
+    pub fn view(&self) -> Column<'_> {
+        Column {
+            least: self.least,
+            mask: self.mask,
+            width: self.width,
+            bytes: &self.bytes,
         }
     }
 
     #[inline(always)]
+    pub fn offset(&self, row: usize) -> u64 {
+        self.view().offset(row)
+    }
+
+    #[inline(always)]
     pub fn get(&self, row: usize) -> u64 {
-        self.least + self.offset(row)
+        self.view().get(row)
     }
 
     pub fn least(&self) -> u64 {
@@ -64,6 +67,34 @@ impl Packed {
 
     pub fn heap_size(&self) -> usize {
         self.bytes.len()
+    }
+}
+
+/// A [`Packed`] by value, which a loop can keep in registers.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    least: u64,
+    mask: u64,
+    width: usize,
+    bytes: &'a [u8],
+}
+
+impl Column<'_> {
+    /// A value less [`Packed::least`].
+    #[inline(always)]
+    pub fn offset(self, row: usize) -> u64 {
+        let at = row * self.width;
+        match self.bytes.get(at..at + 8) {
+            Some(&[a, b, c, d, e, f, g, h]) => {
+                u64::from_le_bytes([a, b, c, d, e, f, g, h]) & self.mask
+            }
+            _ => 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(self, row: usize) -> u64 {
+        self.least + self.offset(row)
     }
 }
 

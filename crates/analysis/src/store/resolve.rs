@@ -72,7 +72,7 @@ impl Clock {
 }
 
 /// An answer that holds for one process over a stretch of time.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Cached {
     process: Process,
     from: u64,
@@ -109,7 +109,10 @@ struct Resolver<'a> {
     raw_frames: Vec<Frame>,
     origins: Vec<Origin>,
     /// The latest answer for each PC, and behind it one for each process that shares the PC.
-    site_of_pc: Vec<Cached>,
+    /// It is read for every record, so it is kept small: the site, and an index in `extents`.
+    site_of_pc: Vec<(u32, u32)>,
+    /// For whom and when answers hold. The first is [`Cached::NONE`].
+    extents: Dictionary<Cached>,
     shared_sites: FxHashMap<(u32, Process), Cached>,
     frame_of_raw: FxHashMap<(u32, Process), Cached>,
     /// Its `process` is the answer's here, not part of the question.
@@ -123,17 +126,29 @@ struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
-    #[inline]
-    fn site(&mut self, pc: usize, process: Process, time: u64) -> &Cached {
-        if !self.site_of_pc[pc].holds(process, time) {
-            self.look_up_site(pc, process, time);
+    #[inline(always)]
+    fn latest_site(&self, pc: usize) -> Cached {
+        let (id, extent) = self.site_of_pc[pc];
+        Cached {
+            id,
+            ..self.extents.values[extent as usize]
         }
-        &self.site_of_pc[pc]
+    }
+
+    #[inline(always)]
+    fn site(&mut self, pc: usize, process: Process, time: u64) -> Cached {
+        let latest = self.latest_site(pc);
+        if latest.holds(process, time) {
+            return latest;
+        }
+        let found = self.look_up_site(pc, process, time);
+        self.site_of_pc[pc] = (found.id, self.extents.id(Cached { id: 0, ..found }));
+        found
     }
 
     #[inline(never)]
-    fn look_up_site(&mut self, pc: usize, process: Process, time: u64) {
-        let old = self.site_of_pc[pc];
+    fn look_up_site(&mut self, pc: usize, process: Process, time: u64) -> Cached {
+        let old = self.latest_site(pc);
         if old.process != process && old.from <= old.until {
             self.shared_sites
                 .entry((pc as u32, old.process))
@@ -143,8 +158,7 @@ impl Resolver<'_> {
                 .get(&(pc as u32, process))
                 .filter(|shared| shared.holds(process, time))
             {
-                self.site_of_pc[pc] = *shared;
-                return;
+                return *shared;
             }
         }
         let address = Some(self.pcs[pc]).filter(|&address| address != NO_PC);
@@ -162,12 +176,12 @@ impl Resolver<'_> {
             mapping,
             pid: pid.filter(|_| mapping.is_none()),
         });
-        self.site_of_pc[pc] = Cached {
+        Cached {
             process,
             from,
             until,
             id,
-        };
+        }
     }
 
     fn frame(&mut self, raw: u32, process: Process, time: u64) -> u32 {
@@ -182,7 +196,7 @@ impl Resolver<'_> {
             unknown.extend(caller.is_none().then_some(raw));
         }
         for raw in unknown.into_iter().rev() {
-            let site = *self.site(self.raw_frames[raw as usize].site as usize, process, time);
+            let site = self.site(self.raw_frames[raw as usize].site as usize, process, time);
             let (from, until) = caller.map_or((site.from, site.until), |caller| {
                 (caller.from.max(site.from), caller.until.min(site.until))
             });
@@ -254,28 +268,41 @@ impl Resolver<'_> {
         lanes.resize(chunk.len, 0);
         stacks.clear();
         let has_stacks = chunk.stack.most() > 0;
-        for index in 0..chunk.len {
-            let row = chunk.row(index);
-            let (time, origin) = (if timed { row.time() } else { u64::MAX }, row.lane());
-            let known = &self.lane_of_origin[origin];
-            if !known.holds(known.process, time) {
-                self.look_up_lane(origin, time);
+        let (times, origins, pcs) = (chunk.times(), chunk.lane.view(), chunk.site.view());
+        let time_of = |index: usize| if timed { times(index) } else { u64::MAX };
+        let mut index = 0;
+        // Each turn takes a run of records on one lane.
+        while index < chunk.len {
+            let (start, origin, mut last) = (index, origins.get(index), time_of(index));
+            let known = &self.lane_of_origin[origin as usize];
+            if !known.holds(known.process, last) {
+                self.look_up_lane(origin as usize, last);
             }
-            let lane = self.lane_of_origin[origin];
-            let last = &mut self.last_seen[lane.id as usize];
-            *last = (lane.process, last.1.max(time));
-            let process = if !guests.is_empty() && guests[row.kind()] {
-                Process::GUEST
-            } else {
-                lane.process
-            };
-            lanes[index] = lane.id.into();
-            sites[index] = self.site(row.site(), process, time).id.into();
-            if has_stacks {
-                stacks.push(row.stack().map_or(0, |raw| {
-                    u64::from(self.frame(raw as u32, process, time)) + 1
-                }));
+            let lane = self.lane_of_origin[origin as usize];
+            while index < chunk.len {
+                let time = time_of(index);
+                if index > start
+                    && (origins.get(index) != origin || !lane.holds(lane.process, time))
+                {
+                    break;
+                }
+                let is_guest = !guests.is_empty() && guests[chunk.row(index).kind()];
+                let process = if is_guest {
+                    Process::GUEST
+                } else {
+                    lane.process
+                };
+                sites[index] = self.site(pcs.get(index) as usize, process, time).id.into();
+                if has_stacks {
+                    stacks.push(chunk.row(index).stack().map_or(0, |raw| {
+                        u64::from(self.frame(raw as u32, process, time)) + 1
+                    }));
+                }
+                (index, last) = (index + 1, last.max(time));
             }
+            lanes[start..index].fill(lane.id.into());
+            let seen = &mut self.last_seen[lane.id as usize];
+            *seen = (lane.process, seen.1.max(last));
         }
         (chunk.site, chunk.lane, chunk.stack) = (
             Packed::new(sites)?,
@@ -348,10 +375,15 @@ impl Builder {
         if !guests.contains(&true) {
             guests.clear();
         }
-        let (pcs, origins) = (take(&mut self.pcs).values, take(&mut self.origins).values);
+        let (pcs, origins) = (
+            take(&mut self.pcs).all.values,
+            take(&mut self.origins).values,
+        );
+        let mut extents = Dictionary::default();
         let mut resolver = Resolver {
             sideband,
-            site_of_pc: vec![Cached::NONE; pcs.len()],
+            site_of_pc: vec![(0, extents.id(Cached::NONE)); pcs.len()],
+            extents,
             lane_of_origin: vec![Cached::NONE; origins.len()],
             pcs,
             origins,
