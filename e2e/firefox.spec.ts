@@ -22,7 +22,7 @@ const inFirefox = test.extend<{ firefox: Page }>({
   },
 });
 
-const textOf = (page: Page) => () => page.$eval("body", (body) => body.innerText);
+const textOf = (page: Page) => () => page.$eval("body", (body) => body.textContent);
 
 async function open(page: Page, ...paths: string[]): Promise<void> {
   await (await page.waitForSelector("input[type=file]"))?.uploadFile(...paths);

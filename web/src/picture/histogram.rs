@@ -52,7 +52,7 @@ fn plot_bars(histogram: &Histogram, painter: &Painter, port: Port) -> Option<()>
     chart
         .configure_mesh()
         .disable_x_mesh()
-        .max_light_lines(0)
+        .y_max_light_lines(0)
         .bold_line_style(rgb(theme.line).stroke_width(1))
         .axis_style(rgb(theme.line).stroke_width(1))
         .set_all_tick_mark_size(device(4.0))
