@@ -12,6 +12,8 @@ use crate::{BuildId, CpuMode, Mmap};
 
 pub const KERNEL_PID: u32 = u32::MAX;
 const KERNEL: &str = "[kernel.kallsyms]";
+/// How far up a chain of forks, each with mappings of its own, a search goes.
+const MOST_GENERATIONS: usize = 256;
 
 /// A range of addresses and what backs it. An address lies at file offset `address - start + pgoff`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -176,7 +178,10 @@ impl Spaces {
             .into_iter()
             .chain(next)
             .for_each(|id| narrow(self.mappings[id as usize].time));
-        while let (None, Some((parent, limit))) = (found, space.parent) {
+        for _ in 0..MOST_GENERATIONS {
+            let (None, Some((parent, limit))) = (found, space.parent) else {
+                break;
+            };
             space = &self.spaces[parent];
             found = space.around(address, limit).0;
         }
