@@ -55,7 +55,8 @@ fn paths(cx: &Cx) -> Vec<String> {
 
 /// The same view in the terms of a session without names. What was typed goes, since it may be a name.
 fn nameless(session: &Session, view: &View) -> View {
-    let mut view = view.with("q", "");
+    let mut view =
+        view.only(|key| !["q", "inlined", "file", "line", "frame", "src", "at"].contains(&key));
     if view.get("tab") == Some("code") {
         view.set("tab", "");
     }

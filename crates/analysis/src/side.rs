@@ -45,6 +45,9 @@ impl Side {
                 ..new
             };
         }
+        if let Some(recording) = self.recording.as_ref().filter(|_| replaces) {
+            self.library.embedded = crate::code::embedded(recording);
+        }
         let mut added = 0;
         for (kind, path, bytes) in std::mem::take(&mut batch.wholes) {
             let outcome = match kind {

@@ -132,6 +132,17 @@ impl<'a> Sheet<'a> {
         self
     }
 
+    /// Like [`Sheet::sorted`], with the least number first.
+    #[must_use]
+    pub fn sorted_ascending(self) -> Self {
+        let mut sheet = self.sorted();
+        sheet.table.sort = sheet.table.sort.map(|sort| Sort {
+            descending: false,
+            ..sort
+        });
+        sheet
+    }
+
     #[must_use]
     pub fn searchable(mut self) -> Self {
         self.table.searchable = true;

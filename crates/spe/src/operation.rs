@@ -101,6 +101,11 @@ impl Operation {
         self.0 >> 8 == 0 && self.bit(1)
     }
 
+    /// A read-modify-write, which is a load if it returns a value.
+    pub fn is_atomic(self) -> bool {
+        self.matches(0xe6, 0x106)
+    }
+
     pub fn is_conditional_branch(self) -> bool {
         self.class() == Class::Branch && self.bit(0)
     }

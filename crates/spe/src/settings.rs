@@ -35,6 +35,11 @@ impl Settings {
         (32..=34).any(|bit| self.bit(bit)) && !self.bit(39) && !self.bit(41)
     }
 
+    /// Whether records are kept by their events or latency, so that the rates of misses and the like mean nothing.
+    pub fn selects_outcomes(&self) -> bool {
+        (self.config[1] | self.config[3]) & !events::RETIRED != 0 || self.config[2] & 0xfff != 0
+    }
+
     /// Each filter in words; none when every sampled operation was kept.
     pub fn filters(&self) -> Vec<String> {
         let (required, min_latency, forbidden) =

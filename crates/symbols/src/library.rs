@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::elf::{Arch, Elf};
+use crate::embedded::Embedded;
 use crate::module::{KERNEL, Module};
 use crate::sources::{self, Source, Sources, shared_suffix};
 use crate::table::Symbols;
@@ -57,6 +58,8 @@ pub enum Match {
     BuildId,
     /// Only the name, or the kind of file.
     Name,
+    /// The capture itself holds the symbols.
+    Embedded,
 }
 
 /// The outcome of [`Library::find`].
@@ -68,6 +71,8 @@ pub struct Found {
     pub matched: Option<Match>,
     /// The paths of the files in use.
     pub files: Vec<String>,
+    /// The paths of the files that have the right name and the wrong build.
+    pub refused: Vec<String>,
     /// Sentences for the user: files refused, matched by name alone, or stripped.
     pub warnings: Vec<String>,
 }
@@ -77,6 +82,8 @@ type Named = (String, Arc<Elf>);
 /// Dropped files. The order of adding does not matter, except that the later of two equal candidates wins.
 #[derive(Default)]
 pub struct Library {
+    /// What the capture carries. Dropped files take precedence.
+    pub embedded: Embedded,
     elves: Vec<Named>,
     kallsyms: Vec<(String, BTreeMap<String, Arc<Symbols>>)>,
     perf_maps: BTreeMap<u32, Arc<Module>>,
@@ -100,6 +107,14 @@ fn kernel_module(path: &str) -> Option<String> {
         stem.or_else(|| name.strip_prefix('[')?.strip_suffix(']'))?
             .replace('-', "_"),
     )
+}
+
+/// The kernel itself has the empty name.
+fn kallsyms_owner(mapped: &str) -> Option<String> {
+    match mapped.starts_with(KERNEL) {
+        true => Some(String::new()),
+        false => kernel_module(mapped),
+    }
 }
 
 fn is_namesake(mapped: &str, (path, file): &Named) -> bool {
@@ -192,6 +207,16 @@ impl Library {
         self.perf_maps.get(&pid)
     }
 
+    /// The processes that have a [`Self::perf_map`].
+    pub fn perf_map_pids(&self) -> impl Iterator<Item = u32> {
+        self.perf_maps.keys().copied()
+    }
+
+    /// The code that the kernel generated, by runtime address.
+    pub fn generated(&self) -> Option<&Arc<Module>> {
+        self.embedded.generated.as_ref()
+    }
+
     /// The sources whose paths share the longest ending with `path`. More than one means that it is ambiguous.
     pub fn sources(&self, path: &str) -> Vec<&Source> {
         self.sources.find(path)
@@ -234,6 +259,7 @@ impl Library {
             });
         } else {
             for (path, file) in namesakes() {
+                found.refused.push(path.clone());
                 found.warnings.push(match (id, wanted.arch) {
                     (_, Some(arch)) if !runs(file) => {
                         format!("{path} is not used: it is built for {}, and the capture is from {arch}.", file.arch())
@@ -254,6 +280,21 @@ impl Library {
             module.binary = self.kcore().cloned();
             found.files = vec![path.clone()];
             found.matched = Some(Match::Name);
+        } else if module
+            .as_ref()
+            .is_none_or(|module| module.is_stripped() && id.is_some())
+            && let Some((list, text)) = self.embedded_for(wanted.path)
+        {
+            // A stripped binary still has the code, at the same stated addresses unless it is the kernel.
+            let binary = module
+                .take()
+                .and_then(|module| module.binary)
+                .filter(|_| text.is_some());
+            let module = module.insert(Module::default());
+            (module.list, module.text, module.binary) = (Some(list), text, binary);
+            if found.files.is_empty() {
+                found.matched = Some(Match::Embedded);
+            }
         } else if let (Some(module), Some((path, file))) = (&module, best) {
             if id.is_none() {
                 found.warnings.push(format!(
@@ -269,12 +310,15 @@ impl Library {
         found
     }
 
+    fn embedded_for(&self, mapped: &str) -> Option<(Arc<Symbols>, Option<crate::TextStart>)> {
+        let whole = kallsyms_owner(mapped).and_then(|owner| self.embedded.kallsyms.get(&owner));
+        whole
+            .map(|list| (list.clone(), None))
+            .or_else(|| self.embedded.file(mapped))
+    }
+
     fn kallsyms_for(&self, mapped: &str, id: Option<&[u8]>) -> Option<(&String, &Arc<Symbols>)> {
-        let owner = if mapped.starts_with(KERNEL) {
-            String::new()
-        } else {
-            kernel_module(mapped)?
-        };
+        let owner = kallsyms_owner(mapped)?;
         // perf's build-id cache keeps each kernel's copy in a folder named for its build id.
         let is_other_kernel = |path: &str| {
             let folder = path.rsplit('/').nth(1).filter(|name| {

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::dwarf::{Dwarf, Frame};
 use crate::elf::{Arch, Elf};
+use crate::embedded::TextStart;
 use crate::nameless;
 use crate::table::{Symbol, Symbols};
 
@@ -16,8 +17,9 @@ pub struct Module {
     pub(crate) binary: Option<Arc<Elf>>,
     pub(crate) debug: Option<Arc<Elf>>,
     pub(crate) supplement: Option<Arc<Elf>>,
-    /// kallsyms or a perf map. Its stated addresses are runtime addresses.
+    /// kallsyms, a perf map or embedded symbols. Without `text`, its stated addresses are runtime addresses.
     pub(crate) list: Option<Arc<Symbols>>,
+    pub(crate) text: Option<TextStart>,
     dwarf: OnceLock<Option<Mutex<Dwarf>>>,
     dwarf_error: OnceLock<String>,
 }
@@ -56,7 +58,7 @@ impl Module {
             };
         }
         if self.list.is_some() {
-            return Some(0);
+            return Some(self.text.map_or(0, |text| text.bias(start, offset)));
         }
         let file = self.elf()?;
         if file.is_relocatable() {
@@ -126,6 +128,23 @@ impl Module {
         self.tables().find_map(|symbols| symbols.data.at(address))
     }
 
+    /// The stated addresses from the first variable to the last.
+    pub fn variable_range(&self) -> Option<std::ops::Range<u64>> {
+        let all = self.tables().flat_map(|symbols| symbols.data.iter());
+        all.map(|symbol| symbol.start..symbol.end)
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+
+    /// Whether its names come from a list, not from an ELF file.
+    pub fn is_list(&self) -> bool {
+        self.list.is_some()
+    }
+
+    /// Whether its machine code is at hand.
+    pub fn has_code(&self) -> bool {
+        self.binary.is_some()
+    }
+
     /// Whether only exported functions can be named.
     pub fn is_stripped(&self) -> bool {
         self.list.is_none() && !self.files().any(|file| file.has_symtab())
@@ -134,6 +153,13 @@ impl Module {
     /// Whether there is DWARF. Asking parses none of it.
     pub fn has_lines(&self) -> bool {
         !nameless::is_on() && self.files().any(|file| file.has_dwarf())
+    }
+
+    /// The size of the file that has the DWARF, which hints at how long the first question about it takes.
+    pub fn dwarf_file_size(&self) -> usize {
+        self.files()
+            .find(|file| file.has_dwarf())
+            .map_or(0, |file| file.bytes().len())
     }
 
     /// The innermost file and line. Cheaper than [`Self::frames`], since it reads line tables only.

@@ -1,7 +1,11 @@
 //! Names for a profile's addresses. They are worked out again whenever files are added.
 
+mod lines;
+mod listing;
 mod modules;
+mod variables;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -11,7 +15,11 @@ use symbols::Library;
 
 use crate::recording::Recording;
 use crate::store::Profile;
-pub use modules::Modules;
+use lines::{Labels, Lines};
+pub use lines::{NO_LINE, short_names};
+pub use listing::{LONGEST_FUNCTION, Listing, decode};
+pub use modules::{Module, Modules, embedded};
+pub use variables::{Variables, is_kernel};
 
 /// An instruction of a module. Processes that map it at different addresses share it.
 pub struct Instruction {
@@ -25,6 +33,13 @@ pub struct Instruction {
     pub stated: Option<u64>,
     /// Whether another instruction has the same `pc`.
     is_ambiguous: bool,
+}
+
+impl Instruction {
+    /// The address at which a listing shows it.
+    pub fn listed_address(&self) -> u64 {
+        self.stated.unwrap_or(self.offset)
+    }
 }
 
 /// A function, or all of a module's code that has no name.
@@ -43,14 +58,16 @@ pub struct Code {
     pub of_site: Vec<u32>,
     pub instructions: Vec<Instruction>,
     pub functions: Vec<Function>,
+    lines: OnceCell<Lines>,
+    inlined: OnceCell<Labels>,
 }
 
 impl Code {
-    pub fn new(
+    pub fn new<'a>(
         recording: &Recording,
         profile: &Profile,
         modules: Rc<Modules>,
-        library: &Library,
+        library: &'a Library,
     ) -> Self {
         let (mut instructions, mut functions) = (Vec::<Instruction>::new(), Vec::<Function>::new());
         let (mut instruction_ids, mut function_ids, mut first_at_pc) = (
@@ -66,9 +83,14 @@ impl Code {
             let mut place = modules.locate(mapping, site.pc.unwrap_or(u64::MAX));
             // Generated code belongs to one process, whatever the name of its mapping.
             let pid = mapping.and_then(|mapping| mapping.pid).or(site.pid);
-            let map = pid.and_then(|pid| library.perf_map(pid)).zip(site.pc);
-            let map = map.filter(|(map, pc)| place.stated.is_none() && map.function(*pc).is_some());
-            place.stated = place.stated.or(map);
+            let covering = |map: Option<&'a Arc<symbols::Module>>| {
+                map.zip(site.pc)
+                    .filter(|(map, pc)| map.function(*pc).is_some())
+            };
+            let map = covering(pid.and_then(|pid| library.perf_map(pid)))
+                .filter(|_| place.stated.is_none());
+            // BPF programs can lie within the kernel's mapping, where kallsyms would name them after a neighbour.
+            place.stated = covering(library.generated()).or(place.stated).or(map);
             let owner = map.and(pid);
             of_site.push(
                 *instruction_ids
@@ -124,6 +146,8 @@ impl Code {
             of_site,
             instructions,
             functions,
+            lines: OnceCell::new(),
+            inlined: OnceCell::new(),
         }
     }
 
@@ -145,6 +169,34 @@ impl Code {
             .any(|function| function.symbol.is_some())
     }
 
+    /// Whether any instruction's binary is at hand.
+    pub fn has_machine_code(&self) -> bool {
+        self.functions.iter().any(|function| {
+            self.symbols(function)
+                .is_some_and(symbols::Module::has_code)
+        })
+    }
+
+    fn symbols<'a>(&'a self, function: &'a Function) -> Option<&'a symbols::Module> {
+        let own = function.symbol.as_ref().map(|(symbols, _)| symbols);
+        own.or(self.modules.all[function.module as usize]
+            .found
+            .module
+            .as_ref())
+            .map(Arc::as_ref)
+    }
+
+    /// The files that describe an instruction, and its address in their terms.
+    pub fn stated(&self, instruction: &Instruction) -> Option<(&symbols::Module, u64)> {
+        self.symbols(self.function(instruction))
+            .zip(instruction.stated)
+    }
+
+    pub fn decoded(&self, instruction: &Instruction) -> Option<symbols::Instruction> {
+        let (symbols, address) = self.stated(instruction)?;
+        listing::decode_one(symbols, address)
+    }
+
     /// `saxpy+0x1c`, or without symbols `kernels+0x81c`.
     pub fn location(&self, instruction: &Instruction) -> String {
         let function = self.function(instruction);
@@ -160,6 +212,16 @@ impl Code {
                 self.module_name(instruction.module),
                 instruction.offset
             ),
+        }
+    }
+
+    /// Like [`Code::location`], for a place that shows no address beside it.
+    pub fn location_or_address(&self, instruction: &Instruction) -> String {
+        match instruction.pc {
+            Some(pc) if pc == instruction.offset && self.function(instruction).symbol.is_none() => {
+                format::address(pc)
+            }
+            _ => self.location(instruction),
         }
     }
 

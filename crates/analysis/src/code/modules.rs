@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use perfdata::{BuildId, Mapping};
-use symbols::{Arch, Found, Library, Wanted, file_name};
+use symbols::{Arch, Embedded, Found, Library, Match, TextStart, Wanted, file_name};
 
 use crate::recording::Recording;
 use crate::side::Side;
@@ -42,8 +42,43 @@ fn is_file(mapping: &Mapping) -> bool {
         || &*mapping.path == "[vdso]"
 }
 
+/// The symbols that a capture carries.
+pub fn embedded(recording: &Recording) -> Embedded {
+    let (mut embedded, features) = (Embedded::default(), &recording.header.features);
+    for file in &features.symbol_files {
+        let text = TextStart {
+            address: file.min_vaddr,
+            offset: file.min_vaddr_offset,
+        };
+        let functions = file
+            .symbols
+            .iter()
+            .map(|(start, size, name)| (*start, *size, &**name));
+        embedded.add_file(&file.path, text, functions);
+    }
+    if let Some(text) = &features.kallsyms {
+        embedded.add_kallsyms(text);
+    }
+    let generated = recording
+        .sideband
+        .ksymbols()
+        .iter()
+        .filter(|it| !it.unregister);
+    embedded.set_generated(generated.map(|it| (it.address, it.length.into(), &*it.name)));
+    embedded
+}
+
+/// Whether another capture's file may describe this one's module. A symbol list has the addresses of one boot.
+fn can_borrow(found: &Found) -> bool {
+    found.matched != Some(Match::Embedded)
+        && found
+            .module
+            .as_ref()
+            .is_some_and(|module| !module.is_list())
+}
+
 impl Modules {
-    /// `spare` is searched for what the side's own files lack.
+    /// `spare` is searched for the binaries that the side's own files lack.
     pub fn new(side: &Side, recording: &Recording, spare: Option<&Library>) -> Self {
         let arch = recording
             .header
@@ -69,7 +104,7 @@ impl Modules {
             if found.module.is_none() {
                 found = spare
                     .map(|spare| spare.find(wanted))
-                    .filter(|found| found.module.is_some())
+                    .filter(can_borrow)
                     .unwrap_or(found);
             }
             let name = if path.starts_with("//anon") {
@@ -144,6 +179,11 @@ impl Modules {
             of_mapping,
             placed,
         }
+    }
+
+    /// The modules of a capture without mappings, with their load bias.
+    pub fn placed(&self) -> &[(u32, u64)] {
+        &self.placed
     }
 
     pub fn locate(&self, mapping: Option<&Mapping>, address: u64) -> Located<'_> {

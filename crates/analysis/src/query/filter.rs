@@ -9,9 +9,9 @@ use crate::code::Code;
 use crate::store::{CHUNK_ROWS, Chunk, Kind, Lane, Profile};
 
 /// The view's parameters that narrow the records.
-pub const KEYS: [&str; 13] = [
-    "time", "cpu", "thread", "module", "function", "pc", "op", "with", "sve", "source", "mode",
-    "latency", "data",
+pub const KEYS: [&str; 17] = [
+    "time", "cpu", "process", "thread", "module", "function", "inlined", "file", "line", "pc",
+    "op", "with", "sve", "source", "mode", "latency", "data",
 ];
 
 /// A value that does not parse matches nothing, and its chip shows why the page is empty.
@@ -26,7 +26,7 @@ pub struct Filter {
 }
 
 /// `LOW-HIGH` with both ends included, `LOW-`, or one value; each in decimal or with `0x`.
-fn range(text: &str) -> RangeInclusive<u64> {
+pub fn range(text: &str) -> RangeInclusive<u64> {
     let number = |text: &str| {
         text.strip_prefix("0x")
             .map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16))
@@ -96,28 +96,42 @@ impl Filter {
     pub fn new(view: &View, profile: &Profile, code: &Code) -> Self {
         let uses = |keys: &[&str]| keys.iter().any(|key| view.get(key).is_some());
         let keeps_lane = |lane: &Lane| {
+            let thread = &profile.threads[lane.thread as usize];
             is(view, "cpu", lane.cpu)
-                && is(view, "thread", profile.threads[lane.thread as usize].tid)
+                && is(view, "process", thread.pid)
+                && is(view, "thread", thread.tid)
         };
         let sites = || {
             let (module, function) = (view.get("module"), view.get("function"));
             let keeps_function = |candidate: &crate::code::Function| {
-                function.is_none_or(|key| candidate.key == key)
+                function.is_none_or(|key| candidate.key == key || candidate.name == key)
                     && module.is_none_or(|name| code.module_name(candidate.module) == name)
             };
             let functions: Vec<bool> = code.functions.iter().map(keeps_function).collect();
             let at_pc = view
                 .get("pc")
                 .map(|wanted| instructions_at(wanted, profile, code));
+            let labelled = ["inlined", "file", "line"].into_iter().filter_map(|key| {
+                let (wanted, labels) = (view.get(key)?, code.labels(key)?);
+                Some((
+                    labels.names.iter().position(|name| &**name == wanted),
+                    labels,
+                ))
+            });
+            let labelled: Vec<_> = labelled.collect();
             let keeps = |&id: &u32| {
                 functions[code.instructions[id as usize].function as usize]
+                    && labelled.iter().all(|(wanted, labels)| {
+                        *wanted == Some(labels.of_instruction[id as usize] as usize)
+                    })
                     && at_pc.as_ref().is_none_or(|at_pc| at_pc[id as usize])
             };
             code.of_site.iter().map(keeps).collect()
         };
         Self {
             time: view.selection(),
-            lanes: uses(&["cpu", "thread"]).then(|| profile.lanes.iter().map(keeps_lane).collect()),
+            lanes: uses(&["cpu", "process", "thread"])
+                .then(|| profile.lanes.iter().map(keeps_lane).collect()),
             kinds: uses(&["op", "with", "sve", "source", "mode", "latency"]).then(|| {
                 profile
                     .kinds
@@ -125,7 +139,7 @@ impl Filter {
                     .map(|kind| keeps_kind(view, kind))
                     .collect()
             }),
-            sites: uses(&["module", "function", "pc"]).then(sites),
+            sites: uses(&["module", "function", "inlined", "file", "line", "pc"]).then(sites),
             latency: view.get("latency").map(range),
             data: view.get("data").map(range),
         }
@@ -239,6 +253,7 @@ pub fn chips(view: &View, axis: Option<Axis>, profile: Option<&Profile>) -> Vec<
                 Some(thread) => thread.label(),
                 None => format!("thread {value}"),
             },
+            ("process", _) => format!("process {value}"),
             ("op", "branch") => "branches".to_owned(),
             ("op", "other") => "other operations".to_owned(),
             ("op", _) => format!("{value}s"),

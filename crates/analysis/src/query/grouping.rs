@@ -34,9 +34,26 @@ pub struct Group {
     pub link: Link,
 }
 
-const TITLES: [(&str, &str); 5] = [
+/// Every grouping, in the order in which it is offered.
+pub const GROUPS: &[&str] = &[
+    "function",
+    "inlined",
+    "file",
+    "line",
+    "instruction",
+    "module",
+    "thread",
+    "cpu",
+];
+/// Those that divide the code.
+pub const CODE_GROUPS: &[&str] = GROUPS.split_at(6).0;
+
+const TITLES: [(&str, &str); 8] = [
     ("function", "Function"),
     ("instruction", "Instruction"),
+    ("inlined", "Inlined function"),
+    ("file", "File"),
+    ("line", "Line"),
     ("module", "Module"),
     ("thread", "Thread"),
     ("cpu", "CPU"),
@@ -48,6 +65,7 @@ impl Grouping {
         match self.id {
             "function" => Some("Module"),
             "instruction" => Some("Address"),
+            "line" => Some("Function"),
             "thread" => Some("Process"),
             _ => None,
         }
@@ -63,6 +81,7 @@ impl Scope<'_> {
     pub fn grouping_choice(&self, key: &str, label: &str, ids: &[&str]) -> Control {
         let applies = |id: &str| match id {
             "function" => self.code.has_names(),
+            "inlined" | "file" | "line" => self.code.has_lines(),
             "cpu" => self.profile.lanes.iter().any(|lane| lane.cpu.is_some()),
             _ => true,
         };
@@ -104,12 +123,18 @@ impl Scope<'_> {
         self.cached(&format!("grouping {id}"), || {
             let (by, groups, len, examples): (By, Vec<u32>, usize, Vec<u32>) = match id {
                 "function" => of_sites(code.functions.len(), &|site| code.at(site).function),
+
                 "module" => of_sites(code.modules.all.len(), &|site| code.at(site).module),
                 "thread" => {
                     of_lanes(&|lane| self.profile.threads[lanes[lane as usize].thread as usize].tid)
                 }
                 "cpu" => of_lanes(&|lane| lanes[lane as usize].cpu),
-                _ => of_sites(code.instructions.len(), &|site| code.of_site[site]),
+                _ => match code.labels(id) {
+                    Some(labels) => of_sites(labels.names.len(), &|site| {
+                        labels.of_instruction[code.of_site[site] as usize]
+                    }),
+                    None => of_sites(code.instructions.len(), &|site| code.of_site[site]),
+                },
             };
             let is_identity = len == groups.len() && groups.iter().copied().eq(0..len as u32);
             Grouping {
@@ -125,6 +150,21 @@ impl Scope<'_> {
     }
 
     pub fn group(&self, grouping: &Grouping, group: usize) -> Group {
+        if let Some(labels) = self.code.labels(grouping.id) {
+            let (name, example) = (&*labels.names[group], labels.examples[group] as usize);
+            let function = self.code.function(&self.code.instructions[example]);
+            let has_detail = grouping.id == "line" && name != crate::code::NO_LINE;
+            let detail = match labels.spread[group] {
+                _ if !has_detail => String::new(),
+                true => format!("{} and others", function.key),
+                false => function.key.clone(),
+            };
+            return Group {
+                name: name.to_owned(),
+                detail,
+                link: Link::to(grouping.id, name),
+            };
+        }
         let (code, lane) = (&self.code, || {
             self.profile.lanes[grouping.examples[group] as usize]
         });

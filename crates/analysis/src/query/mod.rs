@@ -2,6 +2,7 @@
 
 mod filter;
 mod grouping;
+mod lanes;
 mod memo;
 mod passed;
 mod scope;
@@ -17,8 +18,9 @@ use crate::code::Modules;
 use crate::machine::Machine;
 use crate::side::Side;
 use crate::store::Profile;
-pub use filter::chips;
-pub use grouping::{By, Grouping};
+pub use filter::{chips, range};
+pub use grouping::{By, CODE_GROUPS, GROUPS, Grouping};
+pub use lanes::Margin;
 pub use memo::Memo;
 pub use scope::{Rows, Scope};
 pub use tally::{Count, Tally};

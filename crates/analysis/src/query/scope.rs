@@ -18,7 +18,6 @@ const SLICE: usize = 64;
 #[derive(Clone)]
 pub struct Scope<'a> {
     pub cx: &'a Cx<'a>,
-    #[expect(dead_code)]
     pub side: &'a Side,
     pub recording: &'a Recording,
     pub profile: &'a Profile,
@@ -75,6 +74,14 @@ impl<'a> Scope<'a> {
         Self {
             filters: self.filters.follow(link),
             ..self.clone()
+        }
+    }
+
+    /// The same profile under only these of its filters.
+    pub fn only_filters(self, keys: &[&str]) -> Self {
+        Self {
+            filters: self.filters.only(|key| keys.contains(&key)),
+            ..self
         }
     }
 

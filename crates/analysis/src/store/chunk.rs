@@ -160,7 +160,6 @@ impl Row<'_> {
         self.payload(Field::DataVirtual).map(spe::data_address)
     }
 
-    #[expect(dead_code)]
     pub fn branch_target(self) -> Option<u64> {
         Some(InstructionAddress(self.payload(Field::BranchTarget)?).address())
     }

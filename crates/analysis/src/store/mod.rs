@@ -73,7 +73,6 @@ impl Profile {
     }
 
     /// The time at which to ask the sideband about a place on the axis.
-    #[expect(dead_code)]
     pub fn sideband_time(&self, place: u64) -> u64 {
         match self.axis.unit {
             report::TimeUnit::Nanoseconds => self.origin.saturating_add(place),

@@ -2,7 +2,7 @@
 
 use report::{Cell, Panel, Sheet, format};
 
-use crate::query::{Count, Grouping, Scope, Tally, Work};
+use crate::query::{Count, GROUPS, Grouping, Scope, Tally, Work};
 
 /// The groups that have a record and pass `keep`.
 pub fn occupied(tallies: &[Tally], keep: impl Fn(&Tally) -> bool) -> Vec<usize> {
@@ -11,16 +11,41 @@ pub fn occupied(tallies: &[Tally], keep: impl Fn(&Tally) -> bool) -> Vec<usize> 
         .collect()
 }
 
-/// A sheet of these groups, with the columns that name them. A click filters.
+/// Whether a group is a function, or part of one, that the Code tab can disassemble.
+fn has_listing(scope: &Scope, grouping: &Grouping, group: usize) -> bool {
+    let code = &scope.code;
+    let function = match (grouping.id, code.labels(grouping.id)) {
+        ("function", _) => &code.functions[group],
+        ("instruction", _) => code.function(&code.instructions[group]),
+        ("line" | "inlined", Some(labels)) if &*labels.names[group] != crate::code::NO_LINE => {
+            code.function(&code.instructions[labels.examples[group] as usize])
+        }
+        _ => return false,
+    };
+    function
+        .symbol
+        .as_ref()
+        .is_some_and(|(symbols, _)| symbols.has_code() || symbols.has_lines())
+}
+
+/// A sheet of these groups, with the columns that name them. A click filters, and opens the code if it is at hand.
 pub fn named<'a>(scope: &'a Scope, grouping: &'a Grouping, groups: &'a [usize]) -> Sheet<'a> {
     let group = move |row: usize| scope.group(grouping, groups[row]);
+    let link = move |row: usize| match has_listing(scope, grouping, groups[row]) {
+        true => group(row)
+            .link
+            .and("tab", "code")
+            .and("at", "")
+            .and("src", ""),
+        false => group(row).link,
+    };
     Sheet::new(groups.len())
         .text(grouping.title, move |row| group(row).name)
         .code(grouping.detail_title().unwrap_or_default(), move |row| {
             group(row).detail
         })
         .only_if(grouping.detail_title().is_some())
-        .link(move |row| group(row).link)
+        .link(link)
         .searchable()
 }
 
@@ -124,11 +149,7 @@ pub fn with_predicates<'a>(
 }
 
 pub fn panel(scope: &Scope) -> Work<Panel> {
-    let choice = scope.grouping_choice(
-        "by",
-        "Group by",
-        &["function", "instruction", "module", "thread", "cpu"],
-    );
+    let choice = scope.grouping_choice("by", "Group by", GROUPS);
     let grouping = scope.grouping(&choice.value);
     let tallies = scope.tallies(&grouping)?;
     let (groups, all) = (occupied(&tallies, |_| true), tallies.iter().sum::<Tally>());

@@ -1,8 +1,15 @@
 //! What the page shows. Each kind of data adds its tabs, panels, tracks and JSON through [`Views`].
 
+mod annotation;
+mod branches;
+mod calls;
 mod capture;
+mod compare;
 mod doctor;
+mod findings;
 mod hot_spots;
+mod memory;
+mod modules;
 mod overview;
 mod profile;
 mod profile_json;
@@ -26,7 +33,14 @@ const ALL: &[&dyn Views] = &[
     &trace::TraceViews,
     &profile::ProfileViews,
     &doctor::DoctorViews,
+    &findings::FindingViews,
+    &memory::MemoryViews,
+    &branches::BranchViews,
+    &calls::CallViews,
+    &annotation::AnnotationViews,
+    &compare::CompareViews,
     &capture::CaptureViews,
+    &modules::ModuleViews,
 ];
 
 /// Every tab, in order.

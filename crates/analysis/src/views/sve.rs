@@ -11,7 +11,7 @@ use spe::{Predicate, Settings};
 use super::hot_spots::{named, occupied, with_predicates};
 use super::series::{self, HIDDEN};
 use crate::machine::core_name;
-use crate::query::{By, Count, Scope, Tally, Work};
+use crate::query::{By, Count, GROUPS, Margin, Scope, Tally, Work};
 use crate::store::Kind;
 
 const COLOURS: [(&str, &str); 4] = [
@@ -90,9 +90,18 @@ pub fn panels(scope: &Scope) -> Work<Vec<Panel>> {
         };
         totals.count(kinds, fits)
     };
+    let margin: Margin = scope
+        .margins(&scope.grouping("function"))?
+        .iter()
+        .copied()
+        .sum();
     let tiles = vec![
-        Fact::new("Lane use", lane_use(all.lane_use()).text())
-            .detail("bounds: SPE does not say which lanes"),
+        Fact::new("Lane use", lane_use(margin, &all).text()).detail(
+            match margin == Margin::default() {
+                true => "bounds: SPE does not say which lanes",
+                false => "bounds, given each instruction's element size",
+            },
+        ),
         share(
             "Full predicates",
             all.get(Count::Full),
@@ -127,17 +136,27 @@ pub fn panels(scope: &Scope) -> Work<Vec<Panel>> {
 }
 
 /// `40.0–75.0%`, which sorts by its middle.
-pub fn lane_use(bounds: Option<(f64, f64)>) -> Cell {
-    bounds.map_or(Cell::Absent, |(low, high)| {
+pub fn lane_use(margin: Margin, tally: &Tally) -> Cell {
+    margin.lane_use(tally).map_or(Cell::Absent, |(low, high)| {
         let (from, to) = (format::percent(low), format::percent(high));
-        Cell::Labelled(
+        let cell = Cell::Labelled(
             50.0 * (low + high),
             if from == to {
                 to
             } else {
                 format!("{}–{to}", from.trim_end_matches('%'))
             },
-        )
+        );
+        match tally.predicated() {
+            few @ ..report::FEW_SAMPLES => cell.noted(
+                report::Tone::Faint,
+                format!(
+                    "from {}: too few to be sure",
+                    format::counted(few, "operation")
+                ),
+            ),
+            _ => cell,
+        }
     })
 }
 
@@ -173,11 +192,7 @@ fn why_none(scope: &Scope) -> String {
 
 fn heatmap(scope: &Scope, all: &Tally) -> Work<Panel> {
     let cx = scope.cx;
-    let by = scope.grouping_choice(
-        "rows",
-        "Rows",
-        &["function", "instruction", "module", "cpu", "thread"],
-    );
+    let by = scope.grouping_choice("rows", "Rows", GROUPS);
     let colour = cx.choice(
         "colour",
         "Colour",
@@ -309,14 +324,13 @@ fn heatmap(scope: &Scope, all: &Tally) -> Work<Panel> {
 }
 
 fn ranking(scope: &Scope, all: Tally) -> Work<Panel> {
-    let by = scope.grouping_choice(
-        "by",
-        "Group by",
-        &["function", "instruction", "module", "thread", "cpu"],
-    );
+    let by = scope.grouping_choice("by", "Group by", GROUPS);
     let grouping = scope.grouping(&by.value);
     let tallies = scope.tallies(&grouping)?;
-    let groups = occupied(&tallies, |tally| tally.sve() > 0);
+    let (groups, margins) = (
+        occupied(&tallies, |tally| tally.sve() > 0),
+        scope.margins(&grouping)?,
+    );
     let tally = |row: usize| &tallies[groups[row]];
     let sheet = named(scope, &grouping, &groups)
         .number("Not full", "", |row| tally(row).not_full())
@@ -324,7 +338,9 @@ fn ranking(scope: &Scope, all: Tally) -> Work<Panel> {
         .sorted()
         .number("Predicated", "", |row| tally(row).predicated());
     let sheet = with_predicates(sheet, all, tally)
-        .number("Lane use", "", |row| lane_use(tally(row).lane_use()))
+        .number("Lane use", "", |row| {
+            lane_use(margins[groups[row]], tally(row))
+        })
         .help("The bounds of the mean share of active lanes")
         .number("Unpredicated", "", |row| {
             tally(row).get(Count::Unpredicated)

@@ -1,10 +1,15 @@
 //! Files in and answers out, through [`analysis::Session`].
 
+mod annotation;
+mod compare;
 mod containers;
 mod damage;
 mod filters;
+mod findings;
+mod memory;
 mod spe;
 mod support;
+mod symbols;
 mod timeline;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod trace;

@@ -131,3 +131,32 @@ pub fn corpus() -> Option<PathBuf> {
     ));
     path.is_dir().then_some(path)
 }
+
+/// A capture of the example workload, with the files that name its code.
+pub fn open_with_binary(capture: &[u8]) -> Session {
+    open(&[
+        ("perf.data", capture),
+        ("kernels", synth::spe::EXAMPLE_BINARY),
+        ("kernels.c", synth::spe::EXAMPLE_SOURCE.as_bytes()),
+        ("perf-4100.map", Workload::example().symbol_map().as_bytes()),
+    ])
+}
+
+/// Every row of a table, as the text of these columns.
+pub fn texts<const N: usize>(
+    session: &Session,
+    fragment: &str,
+    id: &str,
+    titles: [&str; N],
+) -> Vec<[String; N]> {
+    let table = rows(session, fragment, id, 0, u32::MAX);
+    let columns = titles.map(|title| column(&table, title));
+    (0..table.rows.len())
+        .map(|row| columns.each_ref().map(|cells| cells[row].text()))
+        .collect()
+}
+
+/// The view that a link leads to from another.
+pub fn follow(fragment: &str, link: &report::Link) -> String {
+    view(fragment).follow(link).to_fragment()
+}

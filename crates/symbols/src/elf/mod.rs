@@ -310,6 +310,11 @@ impl Elf {
         self.file_type == elf::ET_REL
     }
 
+    /// False for a kcore copy and for a file of shared DWARF, which no capture maps.
+    pub fn is_mappable(&self) -> bool {
+        !self.is_core() && !self.segments.is_empty()
+    }
+
     pub(crate) fn is_core(&self) -> bool {
         self.file_type == elf::ET_CORE
     }

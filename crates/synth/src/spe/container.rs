@@ -109,6 +109,11 @@ fn header(workload: &Workload, format: &Format) -> Header {
                 .into(),
             ),
             command_line: vec!["synth".into()],
+            build_ids: workload
+                .modules
+                .iter()
+                .filter_map(|module| module.build_id())
+                .collect(),
             cpus_available: Some(workload.cpus),
             cpus_online: Some(workload.cpus),
             pmu_mappings: vec![

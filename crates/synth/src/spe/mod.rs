@@ -17,7 +17,7 @@ use container::{Container, Stream};
 pub use encode::{Operation, SveState};
 use truth::LISTED_RECORDS;
 pub use truth::{Address, Events, Operations, PcTotals, Sve, Totals, TrueRecord, Truth};
-pub use workload::{Size, Workload};
+pub use workload::{EXAMPLE_BINARY, EXAMPLE_SOURCE, Size, Workload};
 
 /// A 25 MHz timer that started before the kernel's clock.
 const TICK_NS: u64 = 40;

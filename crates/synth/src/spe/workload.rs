@@ -7,6 +7,12 @@ use perfdata::Thread;
 use super::program::{Access::*, Function, Instruction, Instruction::*, Vector, Vector::*};
 use crate::Rng;
 
+/// The program of [`Workload::example`], which is mapped as `kernels`.
+pub const EXAMPLE_BINARY: &[u8] = include_bytes!("../../example/kernels");
+/// Its source, `kernels.c`.
+pub const EXAMPLE_SOURCE: &str = include_str!("../../example/kernels.c");
+const EXAMPLE_PATH: &str = "/opt/example/kernels";
+
 const PROGRAM: u64 = 0xaaaa_c123_0000;
 const LIBC: u64 = 0xffff_9a40_0000;
 const KERNEL: u64 = 0xffff_8000_8001_0000;
@@ -49,6 +55,21 @@ pub(super) struct Module {
     pub start: u64,
     pub size: u64,
     pub executable: bool,
+}
+
+impl Module {
+    /// Only the example's program exists as a file. Its one note is its build id.
+    pub fn build_id(&self) -> Option<perfdata::FileBuildId> {
+        let note = EXAMPLE_BINARY
+            .windows(24)
+            .find_map(|note| note.strip_prefix(b"GNU\0"));
+        let id = perfdata::BuildId::new(note.filter(|_| self.path == EXAMPLE_PATH)?)?;
+        Some(perfdata::FileBuildId {
+            path: self.path.into(),
+            id,
+            kernel: false,
+        })
+    }
 }
 
 /// One process and its behaviour over time, in slices during which a CPU runs one thread.
@@ -103,7 +124,7 @@ impl Workload {
         ];
         Self {
             modules: vec![
-                module("/opt/example/kernels", PROGRAM, 0x1000, true),
+                module(EXAMPLE_PATH, PROGRAM, 0x1000, true),
                 module("/opt/example/libc.so.6", LIBC, 0x19_0000, true),
                 module("[kernel.kallsyms]_text", KERNEL, 16 * MIB, true),
                 module("//anon", HEAP, 1024 * MIB, false),

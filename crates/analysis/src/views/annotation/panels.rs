@@ -1,0 +1,307 @@
+//! A listing with costs, as two tables.
+//!
+//! The view's `at` is a cursor, not a filter: a stated address or `FILE:LINE`. `src` picks among the inlined files.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use report::{Cell, Control, Link, Panel, Sheet, Tone, Width, format};
+use rustc_hash::FxHashMap;
+
+use crate::code::{Listing, short_names};
+use crate::query::Cx;
+
+/// Source lines shown before and after those that have code.
+const CONTEXT: u32 = 3;
+
+/// What was measured on an instruction.
+pub trait Cost: Copy + Default {
+    /// Gives a source line the cost of one more of its instructions.
+    fn add(&mut self, other: &Self);
+
+    /// The listing opens at the row that has most.
+    fn heat(&self) -> impl Ord;
+
+    /// Whether the filters single it out.
+    fn is_picked(&self) -> bool {
+        false
+    }
+}
+
+/// A column of both tables.
+pub struct Figure<C> {
+    pub title: &'static str,
+    pub help: &'static str,
+    pub cell: Box<dyn Fn(&C) -> Cell>,
+}
+
+pub struct Annotated<'a, C> {
+    cx: &'a Cx<'a>,
+    function: &'a str,
+    listing: &'a Listing,
+    /// The short name of each of the listing's paths.
+    names: FxHashMap<&'a str, &'a str>,
+    costs: BTreeMap<usize, C>,
+    figures: Vec<Figure<C>>,
+}
+
+impl<'a, C: Cost> Annotated<'a, C> {
+    /// `function` is its name. `costs` has the listing's rows that have any.
+    pub fn new(
+        cx: &'a Cx<'a>,
+        function: &'a str,
+        listing: &'a Listing,
+        costs: BTreeMap<usize, C>,
+        figures: Vec<Figure<C>>,
+    ) -> Self {
+        Self {
+            cx,
+            function,
+            listing,
+            names: short_names(listing.paths()),
+            costs,
+            figures,
+        }
+    }
+
+    /// The lines of one file on a row's inline stack, innermost first.
+    fn lines_in(&self, path: &'a str, row: usize) -> impl Iterator<Item = u32> {
+        let frames = self.listing.frames(row).iter();
+        frames.filter_map(move |frame| frame.line.filter(|_| frame.file.as_deref() == Some(path)))
+    }
+
+    /// The file that the view names, else the function's own, unless only an inlined one was dropped.
+    fn path(&self, hottest: usize) -> Option<&'a str> {
+        let view = self.cx.view;
+        let named = |name: &str| {
+            let ends_so = |path: &&str| {
+                path.strip_suffix(name)
+                    .is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', '\\']))
+            };
+            let exact = self
+                .names
+                .iter()
+                .find(|known| *known.1 == name)
+                .map(|known| *known.0);
+            exact.or_else(|| self.listing.paths().find(ends_so))
+        };
+        let file_of = |key: &str| Some(view.get(key)?.rsplit_once(':')?.0);
+        let wanted = [
+            view.get("src"),
+            file_of("line"),
+            view.get("file"),
+            file_of("at"),
+        ];
+        let outermost_first = self.listing.frames(hottest).iter().rev();
+        let candidates = outermost_first
+            .filter_map(|frame| frame.line.and(frame.file.as_deref()))
+            .chain(self.listing.paths());
+        let is_dropped = |path: &&str| !self.cx.main.library.sources(path).is_empty();
+        let candidates: Vec<&str> = candidates.collect();
+        (wanted.into_iter().flatten().find_map(named))
+            .or_else(|| candidates.iter().copied().find(is_dropped))
+            .or(candidates.first().copied())
+    }
+
+    /// The source, if there are lines, and the assembly with its `note`.
+    pub fn panels(&self, function_choice: Control, note: String) -> Vec<Panel> {
+        let (cx, rows) = (self.cx, 0..self.listing.rows.len());
+        let at = cx.view.get("at").unwrap_or_default();
+        let at_row = cx
+            .view
+            .hex("at")
+            .and_then(|address| self.listing.row_at(address));
+        let hottest = self
+            .costs
+            .iter()
+            .max_by_key(|(row, cost)| (cost.heat(), Reverse(**row)));
+        let hottest = at_row.or(hottest.map(|(row, _)| *row)).unwrap_or(0);
+        let path = self.path(hottest);
+        let at_line = path.and_then(|path| {
+            let line = at
+                .strip_prefix(self.names[path])?
+                .strip_prefix(':')?
+                .parse::<u32>()
+                .ok()?;
+            Some((path, line))
+        });
+        let marked: BTreeSet<usize> = match (at_row, at_line) {
+            (Some(row), _) => [row].into(),
+            (_, Some((path, line))) => rows
+                .filter(|&row| self.lines_in(path, row).any(|it| it == line))
+                .collect(),
+            _ => rows
+                .filter(|row| self.costs.get(row).is_some_and(|cost| cost.is_picked()))
+                .collect(),
+        };
+        let heat = |row: &usize| (self.costs.get(row).map(|cost| cost.heat()), Reverse(*row));
+        let focus = marked.iter().copied().max_by_key(heat).unwrap_or(hottest);
+        let assembly = self.assembly(path, &marked, focus).note(note);
+        let Some(path) = path else {
+            return vec![assembly.control(function_choice)];
+        };
+        let marked: BTreeSet<u32> = match at_line {
+            Some((_, line)) => [line].into(),
+            None => marked
+                .iter()
+                .filter_map(|&row| self.lines_in(path, row).next())
+                .collect(),
+        };
+        let focus = at_line.map(|at| at.1).or(self.lines_in(path, focus).next());
+        let layout = cx.choice(
+            "layout",
+            "Layout",
+            [("beside", "Side by side"), ("stacked", "Stacked")],
+        );
+        let width = if layout.value == "beside" {
+            Width::Half
+        } else {
+            Width::Full
+        };
+        let mut source = self.source(path, &marked, focus).control(function_choice);
+        if self.names.len() > 1 {
+            let names: BTreeSet<&str> = self.names.values().copied().collect();
+            source = source.control(Control {
+                value: self.names[path].to_owned(),
+                ..cx.choice("src", "File", names.iter().map(|name| (name, name)))
+            });
+        }
+        vec![source.width(width), assembly.control(layout).width(width)]
+    }
+
+    fn assembly(&self, path: Option<&'a str>, marked: &BTreeSet<usize>, focus: usize) -> Panel {
+        let (listing, cost) = (self.listing, |row: usize| self.costs.get(&row));
+        let instruction = |row: usize| &listing.rows[row].instruction;
+        let has_text = listing
+            .rows
+            .iter()
+            .any(|row| !row.instruction.text.is_empty());
+        let line = |row: usize| {
+            let place = |frame: &symbols::Frame| {
+                let file = frame.file.as_deref().and_then(|path| self.names.get(path));
+                let place = file
+                    .zip(frame.line)
+                    .map_or(String::new(), |(file, line)| format!(" at {file}:{line}"));
+                format!(
+                    "{}{place}",
+                    frame.function.as_deref().unwrap_or(self.function)
+                )
+            };
+            let stack: Vec<String> = listing.frames(row).iter().map(place).collect();
+            let line = path.and_then(|path| self.lines_in(path, row).next());
+            let line = line.map_or(Cell::from(""), |line| {
+                Cell::Labelled(line.into(), line.to_string())
+            });
+            line.noted(Tone::Plain, stack.join("\ninlined in "))
+        };
+        let sheet = Sheet::new(listing.rows.len())
+            .code("Address", |row| format!("{:x}", instruction(row).address))
+            .help("As the binary states it, and as objdump prints it")
+            .number("Line", "", line)
+            .help("Hover over a line number for the functions inlined there")
+            .only_if(path.is_some())
+            .code("Instruction", |row| &*instruction(row).text)
+            .only_if(has_text)
+            .arrows(listing.arrows())
+            .link(|row| Link::to("at", format::address(instruction(row).address)))
+            .marked(|row| marked.contains(&row))
+            .focus(focus);
+        let table = self.cx.table("assembly", &self.with_costs(sheet, cost));
+        Panel::new("assembly", "Assembly", table)
+    }
+
+    fn source(&self, path: &'a str, marked: &BTreeSet<u32>, focus: Option<u32>) -> Panel {
+        let (mut costs, name) = (BTreeMap::<u32, Option<C>>::new(), self.names[path]);
+        for row in 0..self.listing.rows.len() {
+            for line in self.lines_in(path, row).collect::<BTreeSet<_>>() {
+                let sum = costs.entry(line).or_default();
+                if let Some(cost) = self.costs.get(&row) {
+                    sum.get_or_insert_default().add(cost);
+                }
+            }
+        }
+        let (first, last) = (
+            costs.keys().next().copied().unwrap_or(1),
+            costs.keys().last().copied().unwrap_or(1),
+        );
+        let (text, note): (Vec<&str>, String) = match self.cx.main.library.sources(path)[..] {
+            [] => (
+                Vec::new(),
+                format!("Drop {name}, or the folder that holds it, to read it here."),
+            ),
+            [only] if only.text.lines().count() < last as usize => (
+                Vec::new(),
+                format!(
+                    "The {name} that was dropped has no line {last}. Drop the version that was compiled."
+                ),
+            ),
+            [only] => (
+                only.text.lines().collect(),
+                format!("{name}. A line includes the code that is inlined at it."),
+            ),
+            ref several => (
+                Vec::new(),
+                format!(
+                    "{} dropped files could be {name}. Drop the folder above them, so that their paths tell them apart.",
+                    several.len()
+                ),
+            ),
+        };
+        let numbers: Vec<u32> = match text.len() as u32 {
+            0 => costs.keys().copied().collect(),
+            len => (first.saturating_sub(CONTEXT).max(1)..=last.saturating_add(CONTEXT).min(len))
+                .collect(),
+        };
+        let cost = |row: usize| costs.get(&numbers[row]).and_then(Option::as_ref);
+        let sheet = Sheet::new(numbers.len())
+            .number("Line", "", |row| {
+                Cell::Labelled(numbers[row].into(), numbers[row].to_string())
+            })
+            .code("Source", |row| expand_tabs(text[numbers[row] as usize - 1]))
+            .only_if(!text.is_empty())
+            .link(|row| match costs.contains_key(&numbers[row]) {
+                true => Link::to("at", format!("{name}:{}", numbers[row])),
+                false => Link::default(),
+            })
+            .marked(|row| marked.contains(&numbers[row]))
+            .focus(numbers.binary_search(&focus.unwrap_or(first)).unwrap_or(0));
+        Panel::new(
+            "source",
+            "Source",
+            self.cx.table("source", &self.with_costs(sheet, cost)),
+        )
+        .note(note)
+    }
+
+    /// Rows without a cost stay blank.
+    fn with_costs<'s>(
+        &'s self,
+        sheet: Sheet<'s>,
+        cost: impl Fn(usize) -> Option<&'s C> + Copy + 's,
+    ) -> Sheet<'s> {
+        self.figures.iter().fold(sheet, |sheet, figure| {
+            let cell = move |row| {
+                cost(row)
+                    .map(&figure.cell)
+                    .filter(|cell| cell.value().is_some())
+                    .unwrap_or("".into())
+            };
+            sheet.number(figure.title, "", cell).help(figure.help)
+        })
+    }
+}
+
+fn expand_tabs(line: &str) -> String {
+    let mut expanded = String::new();
+    let mut column = 0;
+    for letter in line.trim_end().chars() {
+        let (letter, count) = if letter == '\t' {
+            (' ', 4 - column % 4)
+        } else {
+            (letter, 1)
+        };
+        expanded.extend(std::iter::repeat_n(letter, count));
+        column += count;
+    }
+    expanded
+}

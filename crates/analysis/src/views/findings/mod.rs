@@ -1,0 +1,285 @@
+//! The findings of an SPE capture. `docs/findings.md` states each rule.
+//!
+//! Rules start from the sums by instruction, which the Overview has anyway. A further pass over the records is
+//! made only to confirm a suspect.
+
+mod memory;
+mod predicates;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use perfdata::LossKind;
+use report::{FEW_SAMPLES, Finding, Link, Severity, format};
+use spe::Settings;
+
+use super::{Views, annotation};
+use crate::query::{Count, Cx, Scope, Tally, Work};
+
+/// A finding rests on at least so many records that show the fault.
+const LEAST_EVIDENCE: u64 = 30;
+/// Where no symbol says so, instructions further apart than this are taken to be in different loops.
+const LOOP_REACH: u64 = 32;
+/// A finding names its line only if the file with the DWARF is no larger, so that the Overview does not wait for it.
+const QUICK_DWARF: usize = 32 << 20;
+/// Each further finding of one rule counts for this much of the one before, so that one rule does not crowd out the rest.
+const REPEAT: f64 = 0.25;
+
+/// The filters that pick records by their outcome. Under them, a rule would find what was asked for.
+const OUTCOMES: [&str; 5] = ["op", "with", "sve", "source", "latency"];
+
+type Scored = Vec<(f64, Finding)>;
+
+pub struct FindingViews;
+
+impl Views for FindingViews {
+    fn findings(&self, cx: &Cx) -> Work<Scored> {
+        let Some(scope) = cx.scope().filter(|scope| scope.profile.is_spe) else {
+            return Ok(Vec::new());
+        };
+        let mut found = Vec::from_iter(collisions(&scope));
+        if OUTCOMES.iter().any(|key| scope.filters.get(key).is_some()) {
+            return Ok(found);
+        }
+        let evidence = Evidence::new(&scope)?;
+        let mut rules = memory::rules(&evidence)?;
+        if !evidence.is_biased {
+            rules.extend([
+                predicates::partial(&evidence)?,
+                predicates::empty(&evidence),
+                mispredicts(&evidence),
+            ]);
+        }
+        for mut rule in rules {
+            rule.sort_by(|a, b| b.0.total_cmp(&a.0));
+            found.extend(
+                rule.into_iter()
+                    .zip(0..)
+                    .map(|((score, finding), rank)| (score * REPEAT.powi(rank), finding)),
+            );
+        }
+        Ok(found)
+    }
+}
+
+struct Evidence<'a> {
+    scope: &'a Scope<'a>,
+    instructions: Rc<Vec<Tally>>,
+    functions: Rc<Vec<Tally>>,
+    all: Tally,
+    /// Whether the hardware kept records by their events or latency, so that rates say nothing.
+    is_biased: bool,
+}
+
+/// The instructions of one function, or of one unnamed loop, that show a fault.
+struct Suspect {
+    members: Vec<usize>,
+    tally: Tally,
+    /// The member that shows it most.
+    worst: usize,
+}
+
+impl Suspect {
+    /// `At 2 instructions`
+    fn at(&self) -> String {
+        format!(
+            "At {}",
+            format::counted(self.members.len() as u64, "instruction")
+        )
+    }
+}
+
+impl<'a> Evidence<'a> {
+    fn new(scope: &'a Scope<'a>) -> Work<Self> {
+        let functions = scope.tallies(&scope.grouping("function"))?;
+        let event = scope
+            .profile
+            .event
+            .and_then(|event| scope.recording.header.events.get(event));
+        let settings = event.map(|event| Settings {
+            config: [
+                event.attr.config,
+                event.attr.config1,
+                event.attr.config2,
+                event.attr.config3,
+            ],
+        });
+        Ok(Self {
+            scope,
+            instructions: scope.tallies(&scope.grouping("instruction"))?,
+            all: functions.iter().sum(),
+            functions,
+            is_biased: settings.is_some_and(|settings| settings.selects_outcomes()),
+        })
+    }
+
+    /// Gathers the instructions that pass `test`. One with too few records `among` those that could show the fault
+    /// is judged by its function. `amount` counts the records that show it.
+    fn suspects(
+        &self,
+        among: fn(&Tally) -> u64,
+        test: impl Fn(&Tally) -> bool,
+        amount: impl Fn(&Tally) -> u64,
+    ) -> Vec<Suspect> {
+        let code = &self.scope.code;
+        let mut by_function = BTreeMap::<u32, Vec<usize>>::new();
+        for (id, tally) in self
+            .instructions
+            .iter()
+            .enumerate()
+            .filter(|(_, tally)| among(tally) > 0)
+        {
+            let function = code.instructions[id].function;
+            let judged = match among(tally) {
+                FEW_SAMPLES.. => tally,
+                _ if code.functions[function as usize].symbol.is_some() => {
+                    &self.functions[function as usize]
+                }
+                _ => continue,
+            };
+            if test(judged) {
+                by_function.entry(function).or_default().push(id);
+            }
+        }
+        let mut suspects = Vec::new();
+        for (function, mut members) in by_function {
+            let (is_named, offset) = (
+                code.functions[function as usize].symbol.is_some(),
+                |id: usize| code.instructions[id].offset,
+            );
+            members.sort_by_key(|&id| offset(id));
+            for members in
+                members.chunk_by(|&a, &b| is_named || offset(b) - offset(a) <= LOOP_REACH)
+            {
+                let tally: Tally = members.iter().map(|&id| &self.instructions[id]).sum();
+                let worst = members
+                    .iter()
+                    .copied()
+                    .min_by_key(|&id| Reverse(amount(&self.instructions[id])));
+                if let (true, Some(worst)) =
+                    (amount(&tally) >= LEAST_EVIDENCE && test(&tally), worst)
+                {
+                    suspects.push(Suspect {
+                        members: members.to_vec(),
+                        tally,
+                        worst,
+                    });
+                }
+            }
+        }
+        suspects
+    }
+
+    /// `saxpy`, or without symbols `the code at kernels+0x900`.
+    fn name(&self, instruction: usize) -> String {
+        let (code, instruction) = (&self.scope.code, &self.scope.code.instructions[instruction]);
+        match code.function(instruction) {
+            function if function.symbol.is_some() => function.key.clone(),
+
+            _ => format!("the code at {}", code.location_or_address(instruction)),
+        }
+    }
+
+    /// ` Most at kernels.c:14.`, where there is more to say than the name.
+    fn place(&self, instruction: usize) -> String {
+        let (code, instruction) = (&self.scope.code, &self.scope.code.instructions[instruction]);
+        let stated = code
+            .stated(instruction)
+            .filter(|(symbols, _)| symbols.dwarf_file_size() <= QUICK_DWARF);
+        match stated.and_then(|(symbols, address)| symbols.line(address)) {
+            Some((path, line)) => format!(" Most at {}:{line}.", symbols::file_name(&path)),
+            None if code.function(instruction).symbol.is_some() => {
+                format!(" Most at {}.", code.location(instruction))
+            }
+            None => String::new(),
+        }
+    }
+
+    /// A finding that opens the code at an instruction.
+    fn finding(&self, instruction: usize, text: String, evidence: String, advice: &str) -> Finding {
+        Finding {
+            severity: Severity::Info,
+            text,
+            evidence: format!("{evidence}{} {advice}", self.place(instruction)),
+            link: annotation::link(self.scope, instruction),
+        }
+    }
+}
+
+fn ratio(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+/// `545 of 673 operations (81.0%)`
+fn of(part: u64, whole: u64, nouns: &str) -> String {
+    format!(
+        "{} of {} {nouns} ({})",
+        format::count(part),
+        format::count(whole),
+        format::share(part, whole)
+    )
+}
+
+fn collisions(scope: &Scope) -> Option<(f64, Finding)> {
+    let sideband = &scope.recording.sideband;
+    let collided = sideband
+        .losses()
+        .iter()
+        .filter(|loss| loss.kind == LossKind::AuxCollision)
+        .count() as u64;
+    let stretches = sideband.aux().len() as u64;
+    (collided >= 2 && collided * 4 >= stretches).then(|| {
+        let finding = Finding {
+            severity: Severity::Warning,
+            text: "Too many samples collided to trust this capture's proportions.".to_owned(),
+            evidence: format!(
+                "In {}, the core skipped samples while one was still in flight, which hides what follows slow operations. Record with a longer period.",
+                of(collided, stretches, "stretches of trace")
+            ),
+            link: Link::to("tab", "capture"),
+        };
+        (f64::INFINITY, finding)
+    })
+}
+
+fn mispredicts(evidence: &Evidence) -> Scored {
+    // A mispredict costs a dozen cycles or more, in which a wide core would have run some 20 operations.
+    const COST: f64 = 20.0;
+    let (branches, missed) = (
+        |it: &Tally| it.get(Count::Branches),
+        |it: &Tally| it.get(Count::Mispredicts),
+    );
+    let suspects = evidence.suspects(
+        branches,
+        |it| ratio(missed(it), branches(it)) >= 0.15,
+        missed,
+    );
+    let finding = |suspect: Suspect| {
+        let share = ratio(missed(&suspect.tally), evidence.all.records());
+        let finding = || {
+            let text = format!(
+                "Branches in {} are often mispredicted.",
+                evidence.name(suspect.worst)
+            );
+            let facts = format!(
+                "{}, {} were mispredicted.",
+                suspect.at(),
+                of(
+                    missed(&suspect.tally),
+                    branches(&suspect.tally),
+                    "sampled branches"
+                )
+            );
+            evidence.finding(
+                suspect.worst,
+                text,
+                facts,
+                "Make the condition predictable, or compute both sides and select.",
+            )
+        };
+        let waste = share * COST;
+        (share >= 0.002).then(|| (0.5 * waste / (1.0 + waste), finding()))
+    };
+    suspects.into_iter().filter_map(finding).collect()
+}
