@@ -91,8 +91,3 @@ pub fn say(message: impl AsRef<str>) {
         .replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
     _ = writeln!(std::io::stderr(), "auxscope: {text}");
 }
-
-/// An error that ends the program with status 2.
-pub fn usage(message: impl std::fmt::Display) -> anyhow::Error {
-    clap::Error::raw(clap::error::ErrorKind::InvalidValue, message).into()
-}

@@ -111,13 +111,17 @@ pub fn capture(host: &Host, event: &mut Event) -> Result<usize, Problem> {
 /// How many events besides cycles fit in a group, which a hypervisor or the NMI watchdog can make
 /// fewer than the core has. The kernel refuses the first member that would not fit.
 pub fn counters(host: &Host, cluster: usize) -> Option<usize> {
-    // No processor has a fixed counter for this event.
-    let mut event = core_event(host, cluster, "branch-misses");
     let place = Place {
         tid: Some(0),
         cpu: host.machine.clusters[cluster].cpus.first().copied(),
     };
-    settle(host, &mut event, place).ok()?;
+    // No processor has a fixed counter for the first; an emulator may only have the second.
+    let event = ["branch-misses", "instructions"]
+        .into_iter()
+        .find_map(|name| {
+            let mut event = core_event(host, cluster, name);
+            settle(host, &mut event, place).ok().map(|_| event)
+        })?;
     let leader = host.kernel.open(&event.attr, place, None).ok()?;
     let members: Vec<_> = (0..31)
         .map_while(|_| host.kernel.open(&event.attr, place, Some(&leader)).ok())

@@ -6,3 +6,4 @@ mod bundle;
 mod capture;
 #[cfg(target_os = "linux")]
 mod folder;
+mod stored;

@@ -8,7 +8,6 @@ use crate::capture::open::{Problem, settle};
 use crate::capture::target::Scope;
 use crate::capture::trace::{self, Trace};
 use crate::capture::{Host, probe};
-use crate::output::usage;
 
 const FREQUENCY: u64 = 4000;
 
@@ -156,6 +155,11 @@ impl Args {
             None => return None,
         })
     }
+}
+
+/// An error that ends the program with status 2.
+fn usage(message: impl std::fmt::Display) -> anyhow::Error {
+    clap::Error::raw(clap::error::ErrorKind::InvalidValue, message).into()
 }
 
 pub struct Choice {
