@@ -4,6 +4,7 @@
 //! `query` filters and folds them, and `views` turns the folds into panels, tracks and JSON. [`Session`] holds it all.
 
 mod code;
+mod counts;
 pub mod diagnosis;
 mod export;
 mod load;

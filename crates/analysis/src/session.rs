@@ -112,24 +112,24 @@ impl Session {
         self.close();
         let (mut batch, mut notices) = (std::mem::take(&mut self.batch), Vec::new());
         self.memo = Memo::default();
+        let had_files = !batch.wholes.is_empty() || batch.texts.cpuinfo.is_some();
         let brought_data = self.side().take(&mut batch, &mut notices);
         let mut refusals = batch.refusals;
         refusals.append(&mut batch.faults);
-        // A folder holds many files that nobody meant to open.
+        // A folder holds many files that nobody meant to open. They are an error only when nothing else came.
+        let list = if brought_data || had_files {
+            &mut notices
+        } else {
+            batch.unknown.append(&mut batch.paperwork);
+            &mut refusals
+        };
         match batch.unknown.len() {
-            ..=3 => refusals.append(&mut batch.unknown),
-            count => {
-                let list = if self.main.has_data() {
-                    &mut notices
-                } else {
-                    &mut refusals
-                };
-                list.push(format!(
-                    "Skipped {} of no known kind. The first is {}",
-                    format::counted(count as u64, "file"),
-                    batch.unknown[0]
-                ));
-            }
+            ..=3 => list.append(&mut batch.unknown),
+            count => list.push(format!(
+                "Skipped {}. The first is {}",
+                format::counted(count as u64, "file"),
+                batch.unknown[0]
+            )),
         }
         Opened {
             replaced: brought_data && self.role == Role::Main,
@@ -223,6 +223,16 @@ impl Session {
 
     /// What `auxscope report --json` prints.
     pub fn json(&self, view: &View) -> Value {
+        serde_json::json!(self.with_rows(&self.json_without_rows(view)))
+    }
+
+    /// The same without a dump's rows, of which there can be millions.
+    pub fn json_without_rows(&self, view: &View) -> Value {
         views::json(&self.cx(view, Detail::screen(1024), &|| true)).unwrap_or_default()
+    }
+
+    /// Puts the rows back, one at a time, as the report is written.
+    pub fn with_rows<'a>(&'a self, report: &'a Value) -> impl serde::Serialize + 'a {
+        views::WithRows(report, self.main.counts.as_ref().map(|counts| &counts.dump))
     }
 }

@@ -50,7 +50,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     let mut out = BufWriter::new(io::stdout().lock());
     if args.json {
-        let mut report = loaded.session.json(&loaded.view);
+        let mut report = loaded.session.json_without_rows(&loaded.view);
         if let Some(diagnostics) = report["diagnostics"].as_array_mut() {
             diagnostics.extend(
                 loaded
@@ -59,7 +59,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                     .map(|refusal| json!(Diagnostic::warning(refusal))),
             );
         }
-        writeln!(out, "{report:#}")?;
+        serde_json::to_writer_pretty(&mut out, &loaded.session.with_rows(&report))
+            .map_err(io::Error::from)?;
+        writeln!(out)?;
     } else {
         write!(out, "{}", report::plain_text(&panels(&args, &loaded)?))?;
     }
@@ -106,7 +108,7 @@ fn panels(args: &Args, loaded: &Loaded) -> anyhow::Result<Vec<Panel>> {
     let choices = summary
         .controls
         .iter()
-        .filter(|control| !control.value.is_empty())
+        .filter(|control| !control.value.is_empty() && !summary.badges.contains(&control.value))
         .map(|control| format!("{}={}", control.key, control.value));
     let heading: Vec<_> = heading
         .chain(choices)
@@ -125,9 +127,14 @@ fn panels(args: &Args, loaded: &Loaded) -> anyhow::Result<Vec<Panel>> {
             Body::Findings(summary.problems.into_iter().map(Finding::from).collect()),
         ));
     }
-    panels.extend(
-        tabs.into_iter()
-            .flat_map(|tab| page(loaded.view.with("tab", tab)).panels),
-    );
+    for panel in tabs
+        .into_iter()
+        .flat_map(|tab| page(loaded.view.with("tab", tab)).panels)
+    {
+        // The Overview of a dump repeats some of its Counters tab.
+        if !panels.contains(&panel) {
+            panels.push(panel);
+        }
+    }
     Ok(panels)
 }

@@ -33,6 +33,9 @@ pub enum Error {
     /// WindowsPerf's JSON is damaged.
     #[error("this WindowsPerf file is not valid JSON: {0}")]
     Json(String),
+    /// The text names each CPU's core, and holds no counts.
+    #[error("this is /proc/cpuinfo, with no counts")]
+    Cpuinfo(Vec<(u32, Midr)>),
     /// Nothing in the text is a count.
     #[error(
         "no counts found in this text. perf stat prints to standard error: save it with `perf stat -o FILE` or `2> FILE`"

@@ -398,6 +398,7 @@ impl Lines {
         } else {
             self.drop_loose();
         }
+        let midrs = Midr::from_cpuinfo(&self.cpuinfo);
         if self.builder.is_empty() {
             return Err(
                 match (self.builder.unreadable.into_iter().next(), self.complaint) {
@@ -408,13 +409,14 @@ impl Lines {
                         advice: complaint.advice(),
                     },
                     _ if self.saw_banner => Error::NoRows,
+                    _ if !midrs.is_empty() => Error::Cpuinfo(midrs),
                     _ => Error::NotADump,
                 },
             );
         }
         let mut dump = self.builder.finish();
         if dump.midrs.is_empty() {
-            dump.midrs = Midr::from_cpuinfo(&self.cpuinfo);
+            dump.midrs = midrs;
         }
         if dump.format == Format::Simpleperf {
             simpleperf::merge_intervals(&mut dump);

@@ -31,6 +31,17 @@ impl Catalog {
         all
     }
 
+    /// Like [`Core::find`], with the imported cores too.
+    pub fn find(&self, midr: Midr) -> Option<Core> {
+        let imported = || {
+            Core::candidates(&self.cores(), midr)
+                .into_iter()
+                .next()
+                .cloned()
+        };
+        Core::find(midr).cloned().or_else(imported)
+    }
+
     /// The tables that may apply, never none: several only when the revision is unknown and matters.
     /// An unknown part gets the architectural events, which [`Table::basis`] shows.
     pub fn tables(&self, midr: Midr) -> Vec<Table> {

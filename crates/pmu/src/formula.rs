@@ -41,15 +41,25 @@ pub(crate) enum Operand<'a> {
     Text(&'a str),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Step {
     Constant(f64),
     Input(usize),
-    Apply(fn(f64, f64) -> f64),
+    Apply(Operator),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Min,
+    Max,
 }
 
 /// A formula tied to one core, with the metrics that it mentions written out.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Formula {
     inputs: Vec<Input>,
     /// Postfix.
@@ -93,8 +103,15 @@ impl Formula {
                 Step::Constant(value) => value,
                 Step::Input(index) => *values.get(index)?,
                 Step::Apply(operator) => {
-                    let right = stack.pop()?;
-                    operator(stack.pop()?, right)
+                    let (right, left): (f64, f64) = (stack.pop()?, stack.pop()?);
+                    match operator {
+                        Operator::Add => left + right,
+                        Operator::Subtract => left - right,
+                        Operator::Multiply => left * right,
+                        Operator::Divide => left / right,
+                        Operator::Min => left.min(right),
+                        Operator::Max => left.max(right),
+                    }
                 }
             };
             stack.push(Some(value).filter(|value| value.is_finite())?);
@@ -128,9 +145,9 @@ impl<'a> Parser<'a, '_> {
         while let Some(sign) = self.eat(&['+', '-']) {
             self.product()?;
             self.emit(Step::Apply(if sign == '+' {
-                |a, b| a + b
+                Operator::Add
             } else {
-                |a, b| a - b
+                Operator::Subtract
             }))?;
         }
         Ok(())
@@ -141,9 +158,9 @@ impl<'a> Parser<'a, '_> {
         while let Some(sign) = self.eat(&['*', '/']) {
             self.factor()?;
             self.emit(Step::Apply(if sign == '*' {
-                |a, b| a * b
+                Operator::Multiply
             } else {
-                |a, b| a / b
+                Operator::Divide
             }))?;
         }
         Ok(())
@@ -162,7 +179,7 @@ impl<'a> Parser<'a, '_> {
             Some(_) => {
                 self.emit(Step::Constant(0.0))?;
                 self.factor()?;
-                self.emit(Step::Apply(|a, b| a - b))?;
+                self.emit(Step::Apply(Operator::Subtract))?;
             }
             None => self.word()?,
         }
@@ -179,10 +196,10 @@ impl<'a> Parser<'a, '_> {
             return Err(self.syntax());
         }
         self.rest = rest;
-        let function: fn(f64, f64) -> f64 = match word {
-            "min" => f64::min,
-            "max" => f64::max,
-            "d_ratio" => |a, b| a / b,
+        let function = match word {
+            "min" => Operator::Min,
+            "max" => Operator::Max,
+            "d_ratio" => Operator::Divide,
             _ => return self.operand(word),
         };
         self.expect('(')?;

@@ -118,11 +118,12 @@ impl Measure {
     }
 
     pub fn is_uncertain(&self, series: &Series, bin: usize) -> bool {
-        matches!(self.reading, Reading::Mean | Reading::Share)
-            && series
-                .counts
-                .get(bin)
-                .is_some_and(|&count| u64::from(count) < FEW_SAMPLES)
+        series.guesses.binary_search(&(bin as u32)).is_ok()
+            || matches!(self.reading, Reading::Mean | Reading::Share)
+                && series
+                    .counts
+                    .get(bin)
+                    .is_some_and(|&count| u64::from(count) < FEW_SAMPLES)
     }
 
     /// The top of a scale that holds every value of `series`.
@@ -178,10 +179,10 @@ impl Measure {
                 ))
             });
         lines.extend(Some(parts.collect::<Vec<_>>().join(" · ")).filter(|line| !line.is_empty()));
-        lines.extend(
-            self.is_uncertain(series, bin)
-                .then(|| "too few samples to be sure".to_owned()),
-        );
+        lines.extend(self.is_uncertain(series, bin).then(|| match self.reading {
+            Reading::Level => "counted too briefly to be sure".to_owned(),
+            _ => "too few samples to be sure".to_owned(),
+        }));
         lines
     }
 }
@@ -201,6 +202,9 @@ pub struct Series {
     /// Further counts for each bin, for the tooltip.
     #[serde(skip_serializing_if = "is_default")]
     pub parts: Vec<Vec<u32>>,
+    /// The bins, in order, whose counts were scaled up from a very short time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub guesses: Vec<u32>,
 }
 
 /// A single record or event on a track.

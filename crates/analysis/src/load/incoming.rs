@@ -13,7 +13,7 @@ use super::untar::{Member, Untar};
 const MOST_LAYERS: u8 = 3;
 /// Deflate alone cannot exceed 1,032 times its input; only layers of it can.
 const MOST_INFLATION: u64 = 1100;
-/// The largest binary or dump.
+/// The largest binary.
 const LARGEST_WHOLE: u64 = if usize::BITS == 32 { 3 << 29 } else { 16 << 30 };
 
 pub struct Incoming {
@@ -30,6 +30,8 @@ enum Stage {
     /// Its bytes go to the batch's capture.
     Capture,
     Whole(Whole, Vec<u8>),
+    /// With the bytes read so far.
+    Text(Box<counters::Reader>, u64),
     /// A `data.N` of `perf record --threads` that came before its header.
     Early(Vec<u8>),
     Skipped,
@@ -89,6 +91,10 @@ impl Incoming {
                     self.stage = Stage::Skipped;
                 }
             }
+            Stage::Text(reader, size) => {
+                *size += bytes.len() as u64;
+                reader.push(bytes);
+            }
             Stage::Whole(_, held) | Stage::Early(held) => {
                 let needed = held.len() as u64 + bytes.len() as u64;
                 // The stated size is trusted only as far as the bytes so far make it likely.
@@ -101,7 +107,7 @@ impl Incoming {
                 if self.size.unwrap_or(0).max(needed) > LARGEST_WHOLE {
                     self.refuse(
                         &format!(
-                            "it is larger than {}, the limit for a binary or a dump",
+                            "it is larger than {}, the limit for a binary",
                             format::bytes(LARGEST_WHOLE)
                         ),
                         batch,
@@ -164,6 +170,7 @@ impl Incoming {
                 false => Stage::Skipped,
             },
             Content::Whole(kind) => Stage::Whole(kind, Vec::new()),
+            Content::Text => Stage::Text(Box::default(), 0),
             Content::Unknown(why) => return batch.unknown(&self.path, &why),
         };
         self.push(&head, batch);
@@ -187,6 +194,7 @@ impl Incoming {
             }
             Stage::Capture => batch.end_capture_file(),
             Stage::Whole(kind, bytes) => batch.wholes.push((kind, self.path, bytes)),
+            Stage::Text(reader, size) => batch.end_text(self.path, size, reader.finish()),
             Stage::Early(bytes) => batch.early_parts.push((self.path, bytes)),
             Stage::Head(_) | Stage::Tar(..) | Stage::Skipped => {}
         }

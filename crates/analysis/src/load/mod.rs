@@ -6,6 +6,7 @@ mod pt;
 mod raw_spe;
 mod recognise;
 mod spe;
+mod text;
 mod untar;
 
 use report::message::Preview;
@@ -64,9 +65,12 @@ pub struct Batch {
     capture: Option<Capture>,
     early_parts: Vec<(String, Vec<u8>)>,
     pub wholes: Vec<(Whole, String, Vec<u8>)>,
+    pub texts: text::Texts,
     pub refusals: Vec<String>,
     /// Files of no known kind, of which a folder has many.
     pub unknown: Vec<String>,
+    /// The same for a folder's READMEs and the like.
+    pub paperwork: Vec<String>,
     /// Containers that broke off.
     pub faults: Vec<String>,
 }
@@ -77,11 +81,12 @@ impl Batch {
     }
 
     fn unknown(&mut self, path: &str, why: &str) {
-        // macOS adds these to the folders and archives that it touches.
-        let name = symbols::file_name(path);
-        if !name.starts_with("._") && name != ".DS_Store" {
-            self.unknown.push(format!("{path}: {why}."));
-        }
+        let list = if text::is_paperwork(path) {
+            &mut self.paperwork
+        } else {
+            &mut self.unknown
+        };
+        list.push(format!("{path}: {why}."));
     }
 
     fn broken(&mut self, path: &str, fault: &str) {

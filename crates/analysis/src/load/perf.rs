@@ -31,6 +31,7 @@ struct Parts {
     sideband: SidebandBuilder,
     spe: SpeStreams,
     pt: PtStreams,
+    stats: counters::StatRecords,
     /// Ordinary samples by event.
     samples: BTreeMap<usize, Builder>,
     /// The event and last reading of each counter that is read with samples, by its id.
@@ -55,6 +56,7 @@ impl perfdata::Sink for Parts {
     fn record(&mut self, header: &Header, record: Record<'_>) {
         if !self.full {
             self.sideband.add(&record);
+            self.stats.add(&record);
         } else if let Record::Mmap(_) | Record::Comm(_) | Record::Fork(_) | Record::Switch(_) =
             record
         {
@@ -170,6 +172,7 @@ impl Loader for PerfLoader {
             )));
         }
         parts.spe.finish(recording);
+        recording.stats = parts.stats.finish(&header);
         let sideband = parts.sideband.finish(&header);
         let mut left_out = 0;
         if let Some(info) = header

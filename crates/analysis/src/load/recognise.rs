@@ -8,7 +8,7 @@ use super::raw_spe::RawSpeLoader;
 /// How much of a file is seen before deciding.
 pub const HEAD: usize = 64 << 10;
 
-const ACCEPTED: &str = "auxscope opens perf.data, raw SPE and PT streams and counter dumps, with their binaries and sources, also inside gzip or tar";
+pub const ACCEPTED: &str = "auxscope opens perf.data, raw SPE and PT streams and counter dumps, with their binaries and sources, also inside gzip or tar";
 
 /// The names that `--format` takes.
 pub const RAW_FORMATS: [&str; 2] = ["spe-raw", "pt-raw"];
@@ -18,6 +18,8 @@ pub const RAW_FORMATS: [&str; 2] = ["spe-raw", "pt-raw"];
 pub enum Whole {
     /// A binary, symbol list or source file.
     Symbols,
+    /// A vendor's events and metrics.
+    EventTable,
     /// The output of `auxscope doctor --json`.
     Diagnosis,
 }
@@ -27,6 +29,8 @@ pub enum Content {
     Tar,
     Capture(Box<dyn Loader>),
     Whole(Whole),
+    /// Read to its end for counts, which a program's output may precede.
+    Text,
     /// With what it looks like.
     Unknown(String),
 }
@@ -46,6 +50,8 @@ pub fn recognise(path: &str, head: &[u8], forced: Option<&str>) -> Content {
         _ if infer::archive::is_tar(head) => Content::Tar,
         _ if symbols::recognise(path, head).is_some() => Content::Whole(Whole::Symbols),
         _ if crate::diagnosis::sniff(head) => Content::Whole(Whole::Diagnosis),
+        _ if pmu::Import::sniff(head) => Content::Whole(Whole::EventTable),
+        _ if forced.is_none() && is_text(head) || counters::read(head).is_ok() => Content::Text,
         _ if forced == Some("spe-raw") => Content::Capture(Box::<RawSpeLoader>::default()),
         _ if forced == Some("pt-raw") || pt::sniff(head) => {
             Content::Capture(Box::<RawPtLoader>::default())
@@ -62,14 +68,24 @@ fn banner_length(head: &[u8]) -> Option<usize> {
     (zero.saturating_sub(9)..zero).find(|&start| perfdata::sniff(&head[start..]))
 }
 
+const LFS_POINTER: &[u8] = b"version https://git-lfs";
+/// PowerShell's `>` decodes a program's output as text and writes it as UTF-16.
+const RUINED_PERF_DATA: &[u8] = b"\xff\xfeP\0E\0R\0F\0I\0L\0E\0";
+
+fn is_text(head: &[u8]) -> bool {
+    // Bell, backspace and escape are what a terminal's log adds.
+    let is_plain = |byte: &u8| !byte.is_ascii_control() || matches!(byte, 0x07..=0x0d | 0x1b);
+    let is_utf16 = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff");
+    (is_utf16 || head.iter().all(is_plain))
+        && !head.starts_with(LFS_POINTER)
+        && !head.starts_with(RUINED_PERF_DATA)
+}
+
 fn describe(head: &[u8]) -> String {
-    let is_text =
-        |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace() || *byte == 0x1b;
-    if head.starts_with(b"version https://git-lfs") {
+    if head.starts_with(LFS_POINTER) {
         return "this is a Git LFS pointer and not the file itself; run git lfs pull".to_owned();
     }
-    // PowerShell's `>` decodes a program's output as text and writes it as UTF-16.
-    if head.starts_with(b"\xff\xfeP\0E\0R\0F\0I\0L\0E\0") {
+    if head.starts_with(RUINED_PERF_DATA) {
         return "this perf.data was saved as UTF-16 text, which destroyed it; copy it with scp or adb pull, not with >".to_owned();
     }
     match infer::get(head) {
@@ -89,9 +105,6 @@ fn describe(head: &[u8]) -> String {
         None if head.iter().all(|&byte| byte == 0) => {
             "the file begins with nothing but zeros; its recorder or copy may not have finished"
                 .to_owned()
-        }
-        None if head.iter().all(is_text) => {
-            "this looks like text, but not like a counter dump".to_owned()
         }
         None => "this looks like binary data of no known kind".to_owned(),
     }

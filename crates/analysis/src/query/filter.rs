@@ -47,7 +47,7 @@ pub fn range(text: &str) -> RangeInclusive<u64> {
 }
 
 /// Whether an optional number is the one that the view names; `none` names its absence.
-fn is(view: &View, key: &str, value: Option<impl Into<u64>>) -> bool {
+pub fn is(view: &View, key: &str, value: Option<impl Into<u64>>) -> bool {
     view.get(key).is_none_or(|wanted| {
         value.map_or(wanted == "none", |value| {
             range(wanted).contains(&value.into())

@@ -18,7 +18,7 @@ use crate::code::Modules;
 use crate::machine::Machine;
 use crate::side::Side;
 use crate::store::Profile;
-pub use filter::{chips, range};
+pub use filter::{chips, is, range};
 pub use grouping::{By, CODE_GROUPS, GROUPS, Grouping};
 pub use lanes::Margin;
 pub use memo::Memo;
@@ -137,7 +137,7 @@ impl<'a> Cx<'a> {
     }
 
     pub fn machine(&self) -> Option<Machine> {
-        Some(Machine::new(self.main.recording.as_ref()?, self.view))
+        self.main.has_data().then(|| Machine::of(self, self.main))
     }
 
     /// The modules of a side's capture. The baseline borrows the binaries that it lacks from the main side.

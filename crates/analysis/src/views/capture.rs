@@ -26,12 +26,6 @@ impl Views for CaptureViews {
     fn summary(&self, cx: &Cx, summary: &mut Summary) -> Work<()> {
         if let Some(recording) = &cx.main.recording {
             summary.files.insert(0, recording.name.clone());
-            summary.badges.extend(
-                Machine::new(recording, cx.view)
-                    .clusters()
-                    .into_iter()
-                    .map(|(midr, _)| core_name(midr)),
-            );
             summary
                 .badges
                 .extend(recording.is_synthetic().then(|| "synthetic".to_owned()));
@@ -44,7 +38,7 @@ impl Views for CaptureViews {
             return Ok(Vec::new());
         };
         let mut found = recording.diagnostics.clone();
-        if recording.is_empty() && found.is_empty() {
+        if recording.is_empty() && cx.main.counts.is_none() && found.is_empty() {
             found.push(Diagnostic::warning("The file holds no samples and no trace. The program may have ended before the first sample; record for longer, or with a shorter period."));
         }
         found.extend(recording.is_synthetic().then(|| {
@@ -86,7 +80,7 @@ impl Views for CaptureViews {
             (
                 "machine",
                 "Machine",
-                machine(recording, &Machine::new(recording, cx.view)),
+                machine(recording, &Machine::of(cx, cx.main)),
             ),
             (
                 "spe",
@@ -122,7 +116,7 @@ impl Views for CaptureViews {
         ] {
             machine.extend(value.as_ref().map(|value| (key.to_owned(), json!(value))));
         }
-        Machine::new(recording, cx.view).json(&mut machine);
+        Machine::of(cx, cx.main).json(&mut machine);
         report.insert("format".into(), recording.format.into());
         report.extend((!machine.is_empty()).then(|| ("machine".to_owned(), machine.into())));
         Ok(())

@@ -6,6 +6,8 @@ mod calls;
 mod capture;
 mod compare;
 mod doctor;
+mod dump;
+mod events;
 mod findings;
 mod hot_spots;
 mod memory;
@@ -27,11 +29,14 @@ use report::{
 use serde_json::{Map, Value, json};
 
 use crate::query::{Cx, Work, chips};
+pub use dump::WithRows;
 
 /// Panels and tracks come in this order.
 const ALL: &[&dyn Views] = &[
     &trace::TraceViews,
     &profile::ProfileViews,
+    &dump::DumpViews,
+    &events::EventViews,
     &doctor::DoctorViews,
     &findings::FindingViews,
     &memory::MemoryViews,

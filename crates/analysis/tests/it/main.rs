@@ -4,6 +4,8 @@ mod annotation;
 mod compare;
 mod containers;
 mod damage;
+mod dumps;
+mod events;
 mod filters;
 mod findings;
 mod memory;

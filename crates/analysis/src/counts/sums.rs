@@ -1,0 +1,112 @@
+//! Cells, added up.
+
+use std::collections::BTreeMap;
+
+use counters::Row;
+
+use super::cells::{Cell, Cells, State};
+
+/// The readings of one counter.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Total {
+    /// Over the readings that were counted.
+    pub amount: f64,
+    pub counted: u32,
+    pub not_counted: u32,
+    pub not_supported: u32,
+    /// The sum of the running shares, and how many readings gave one.
+    running: (f64, u32),
+    /// The sum of the standard errors that `-r` gave, as if all erred the same way.
+    error: Option<f64>,
+}
+
+impl Total {
+    fn add(&mut self, row: &Row) {
+        match (State::of(row), row.amount()) {
+            (State::Counted, Some(amount)) => {
+                self.amount += amount;
+                self.counted += 1;
+                if let Some(percent) = row.running_percent() {
+                    self.running = (self.running.0 + percent, self.running.1 + 1);
+                }
+                if let Some(percent) = row.variance_percent() {
+                    *self.error.get_or_insert(0.0) += amount * percent / 100.0;
+                }
+            }
+            (State::NotSupported, _) => self.not_supported += 1,
+            _ => self.not_counted += 1,
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.amount += other.amount;
+        self.counted += other.counted;
+        self.not_counted += other.not_counted;
+        self.not_supported += other.not_supported;
+        self.running = (
+            self.running.0 + other.running.0,
+            self.running.1 + other.running.1,
+        );
+        if let Some(error) = other.error {
+            *self.error.get_or_insert(0.0) += error;
+        }
+    }
+
+    pub fn value(&self) -> Option<f64> {
+        (self.counted > 0).then_some(self.amount)
+    }
+
+    pub fn state(&self) -> State {
+        match (self.counted, self.not_counted, self.not_supported) {
+            (1.., ..) => State::Counted,
+            (0, 0, 1..) => State::NotSupported,
+            _ => State::NotCounted,
+        }
+    }
+
+    /// The mean share of the time for which it had a counter.
+    pub fn running_percent(&self) -> Option<f64> {
+        (self.running.1 > 0).then(|| self.running.0 / f64::from(self.running.1))
+    }
+
+    /// The standard error of `amount`.
+    pub fn error(&self) -> Option<f64> {
+        self.error
+    }
+}
+
+/// For each cluster and shape, a total for each row of the shape.
+#[derive(Clone, Default)]
+pub struct Sums(pub(super) BTreeMap<(u32, u32), Vec<Total>>);
+
+impl Sums {
+    fn part(&mut self, key: (u32, u32), len: usize) -> &mut [Total] {
+        self.0
+            .entry(key)
+            .or_insert_with(|| vec![Total::default(); len])
+    }
+
+    /// `rows` are those of the run.
+    pub(super) fn add(&mut self, cells: &Cells, cell: Cell, cluster: u32, rows: &[Row]) {
+        let part = self.part(
+            (cluster, cell.shape),
+            cells.shapes[cell.shape as usize].rows.len(),
+        );
+        for (total, row) in part.iter_mut().zip(&rows[cell.start as usize..]) {
+            total.add(row);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        for (&key, totals) in &other.0 {
+            for (total, more) in self.part(key, totals.len()).iter_mut().zip(totals) {
+                total.merge(more);
+            }
+        }
+    }
+
+    pub(super) fn of_cluster(&self, cluster: u32) -> impl Iterator<Item = (usize, &[Total])> {
+        let parts = self.0.range((cluster, 0)..=(cluster, u32::MAX));
+        parts.map(|(&(_, shape), totals)| (shape as usize, &totals[..]))
+    }
+}

@@ -1,0 +1,238 @@
+//! The tables of events, metrics and cores.
+
+use pmu::{Basis, Input, Metric, Plan};
+use report::{Body, Cell, Control, Link, Panel, Sheet, Tone, format};
+
+use super::Subject;
+use super::about::properties;
+use crate::views::dump::{count_cell, rank};
+
+/// Every PMU of an unknown Armv8 or x86 core has at least so many.
+const ASSUMED_COUNTERS: usize = 4;
+/// The lists of metrics that have a button.
+const PRESETS: [(&str, &str); 5] = [
+    ("topdown", "Top-down"),
+    ("cache", "Caches"),
+    ("tlb", "TLBs"),
+    ("branch", "Branches"),
+    ("sve", "SVE"),
+];
+
+pub fn events(subject: &Subject) -> Panel {
+    let table = &subject.tables[0];
+    let lenses = subject
+        .measured
+        .iter()
+        .flat_map(|(study, lenses)| lenses.iter().map(move |lens| (*study, *lens)));
+    let lenses: Vec<_> = lenses
+        .filter(|(_, lens)| !lens.counters.is_empty())
+        .collect();
+    let mut events: Vec<_> = table.events.iter().collect();
+    events.sort_by_key(|event| {
+        !lenses
+            .iter()
+            .any(|(_, lens)| lens.counters.contains_key(&event.code))
+    });
+    let events = &events;
+    let mut sheet = Sheet::new(events.len())
+        .code("Code", |row| format!("{:#06x}", events[row].code))
+        .only_if(table.basis != Basis::Generic)
+        .code("Mnemonic", |row| match table.basis {
+            Basis::Generic => Some(table.input_name(Input::Event(events[row].code))),
+            _ => Some(events[row].mnemonic.clone()).filter(|name| !name.is_empty()),
+        });
+    for &(study, lens) in &lenses {
+        let title = if lenses.len() > 1 {
+            &lens.family
+        } else {
+            "Measured"
+        };
+        sheet = sheet.number(title, "", move |row| {
+            study
+                .total_of(lens, events[row].code)
+                .map(|total| count_cell(&total))
+        });
+    }
+    let sheet = sheet
+        .text("Description", |row| &*events[row].description)
+        .searchable();
+    let bare = events
+        .iter()
+        .filter(|event| event.description.is_empty())
+        .count();
+    let mut note = format!(
+        "{}{}.",
+        format::counted(events.len() as u64, "event"),
+        if lenses.is_empty() {
+            ""
+        } else {
+            ", the measured ones first"
+        }
+    );
+    if bare > 0 && table.basis == Basis::Core {
+        note += &format!(" Drop the vendor's JSON for descriptions of the core's own {bare}.");
+    }
+    Panel::new("events", "Events", subject.cx.table("events", &sheet)).note(note)
+}
+
+pub fn metrics(subject: &Subject) -> Vec<Panel> {
+    let (cx, tables) = (subject.cx, &subject.tables);
+    let table = &tables[0];
+    let mut metrics: Vec<&Metric> = table.metrics.iter().collect();
+    metrics.sort_by_key(|metric| rank(metric));
+    let metrics = &metrics;
+    let words = cx.view.get("pick").unwrap_or("topdown").split(',');
+    let chosen: Vec<&Metric> = words
+        .flat_map(|word| {
+            table.metric(word).map_or_else(
+                || table.select(word).unwrap_or_default(),
+                |metric| vec![metric],
+            )
+        })
+        .collect();
+    let is_picked = |metric: &Metric| chosen.iter().any(|other| other.name == metric.name);
+    let picked: Vec<&Metric> = metrics
+        .iter()
+        .copied()
+        .filter(|metric| is_picked(metric))
+        .collect();
+    let pick = |keep: &dyn Fn(&Metric) -> bool| {
+        let names: Vec<_> = metrics
+            .iter()
+            .filter(|metric| keep(metric))
+            .map(|metric| &*metric.name)
+            .collect();
+        Link::to(
+            "pick",
+            if names.is_empty() {
+                "none".to_owned()
+            } else {
+                names.join(",")
+            },
+        )
+    };
+    let formula = |row: usize| {
+        let versions: Vec<_> = tables
+            .iter()
+            .filter_map(|table| {
+                Some((
+                    table.revisions.as_deref()?,
+                    &*table.metric(&metrics[row].name)?.text,
+                ))
+            })
+            .collect();
+        match versions
+            .iter()
+            .all(|version| version.1 == metrics[row].text)
+        {
+            true => Cell::from(&*metrics[row].text),
+            false => {
+                let versions: Vec<_> = versions
+                    .iter()
+                    .map(|(revisions, text)| format!("{revisions}: {text}"))
+                    .collect();
+                Cell::from(versions.join("; ")).noted(Tone::Warning, versions.join("\n"))
+            }
+        }
+    };
+    let sheet = Sheet::new(metrics.len())
+        .text("Count", |row| Cell::Check(is_picked(metrics[row])))
+        .code("Metric", |row| &*metrics[row].name)
+        .text("Group", |row| rank(metrics[row]).1.replace('_', " "))
+        .text("Meaning", |row| &*metrics[row].description)
+        .code("Formula", formula)
+        .link(|row| pick(&|metric| is_picked(metric) != (metric.name == metrics[row].name)))
+        .searchable();
+    let mut list = Panel::new("metric-list", "Metrics", cx.table("metric-list", &sheet))
+        .note("Tick the metrics to collect.");
+    for (word, title) in PRESETS {
+        if let Ok(more) = table.select(word) {
+            let link = pick(&|metric| {
+                is_picked(metric) || more.iter().any(|other| other.name == metric.name)
+            });
+            list.controls
+                .push(Control::button(format!("+ {title}"), link));
+        }
+    }
+    list.controls
+        .push(Control::button("None", pick(&|_| false)));
+    vec![command(subject, &picked), list]
+}
+
+fn command(subject: &Subject, picked: &[&Metric]) -> Panel {
+    let (cx, table) = (subject.cx, &subject.tables[0]);
+    if picked.is_empty() {
+        return Panel::new(
+            "command",
+            "Command",
+            Body::Text(
+                "Tick metrics below for the perf stat command that collects them.".to_owned(),
+            ),
+        );
+    }
+    let most = table.core.counters.map_or(ASSUMED_COUNTERS, usize::from);
+    let options = [most]
+        .into_iter()
+        .chain((1..=most.max(8)).filter(|&count| count != most));
+    let mut counters = cx.choice(
+        "counters",
+        "Counters",
+        options.map(|count| (count.to_string(), count.to_string())),
+    );
+    if let report::Input::Choice(options) = &mut counters.input {
+        options.sort_by_key(|option| option.0.parse::<usize>().ok());
+    }
+    let plan = Plan::new(table, picked, counters.value.parse().unwrap_or(most));
+    let mut note = format!(
+        "{} in {}",
+        format::counted(picked.len() as u64, "metric"),
+        format::counted(plan.groups.len() as u64, "group")
+    );
+    note += if plan.groups.len() > 1 {
+        ", which take turns."
+    } else {
+        "."
+    };
+    if !plan.split.is_empty() {
+        note += &format!(" Too large for one group: {}.", plan.split.join(", "));
+    }
+    note += " Choose fewer counters if a group is never counted: a watchdog or hypervisor may hold some.";
+    // With those lines appended, the dump names its own core.
+    let command = format!(
+        "perf stat -x, -o counts.csv -e '{}' -- ./program",
+        plan.perf_events(table)
+    );
+    let command = if table.basis == Basis::Generic {
+        command
+    } else {
+        command + "; grep -E '^(processor|CPU)' /proc/cpuinfo >> counts.csv"
+    };
+    Panel::new("command", "Command", Body::Code(command))
+        .note(note)
+        .control(counters)
+}
+
+pub fn cores(subject: &Subject) -> Panel {
+    let all = subject.cx.main.catalog.cores();
+    let mut cores: Vec<_> = all.iter().collect();
+    cores.dedup_by_key(|core| core.midr());
+    let cores = &cores;
+    let mut sheet = Sheet::new(cores.len())
+        .text("Core", |row| &*cores[row].name)
+        .text("Maker", |row| cores[row].midr().implementer_name())
+        .code("Implementer, part", |row| {
+            format!("{:#04x} {:#05x}", cores[row].implementer, cores[row].part)
+        });
+    for (at, (title, _)) in properties(&subject.tables[0].core).into_iter().enumerate() {
+        sheet = sheet.text(title, move |row| properties(cores[row])[at].1.clone());
+    }
+    let sheet = sheet
+        .link(|row| {
+            Link::to("midr", &cores[row].id)
+                .and("list", "events")
+                .and("q", "")
+        })
+        .marked(|row| subject.midr.is_some() && cores[row].id == subject.tables[0].core.id)
+        .searchable();
+    Panel::new("cores", "Cores", subject.cx.table("cores", &sheet)).note("A click chooses one.")
+}
