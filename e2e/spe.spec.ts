@@ -73,7 +73,7 @@ test("a heatmap cell tells its counts, and a click narrows to them", async ({
         .getByRole("button", { name: new RegExp(`^${state}`) })
         .locator(".figure");
       await expect(figure).toHaveText(
-        new RegExp(`^${count(records.filter((record) => record.sve === state).length)} `),
+        count(records.filter((record) => record.sve === state).length),
       );
     }
   };
@@ -102,7 +102,7 @@ test("the timeline zooms down to one record", async ({ viewer, page, example: { 
   await timeline(viewer).focus();
   const [, y] = await viewer.point(timeline(viewer), 0, 0.6);
   // The tracks lie between a column of names and a margin.
-  await page.mouse.move((176 + 1280 - 12) / 2, y);
+  await page.mouse.move((208 + 1280 - 25) / 2, y);
   await expect(page.getByRole("tooltip")).toContainText(record.function);
   await expect(page.getByRole("tooltip")).toContainText(`${record.latency} cycle`);
 });

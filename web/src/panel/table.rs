@@ -16,8 +16,10 @@ use crate::picture::{Theme, text_width};
 const ROW: f64 = 22.0;
 const HEAD: f64 = 26.0;
 const FOOT: f64 = 20.0;
-const PADDING: f64 = 18.0;
+const PADDING: f64 = 22.0;
 const INDENT: f64 = 12.0;
+/// The length of a portion's bar, as in the style sheet.
+const BAR: f64 = 64.0;
 /// Browsers refuse much taller elements. Past this, a pixel of scrolling stands for more than a pixel of rows.
 const LONGEST_SCROLL: f64 = 4e6;
 /// Rows fetched beyond either end of the screen.
@@ -60,7 +62,8 @@ fn needs(table: &Table, theme: &Theme) -> Vec<Need> {
         let (text, extra) = cells
             .max_by_key(|(text, extra)| text.chars().count() + (extra / 7.0) as usize)
             .unwrap_or_default();
-        // Figures are set as wide as a zero.
+        let has_bar = table.rows.iter().filter_map(|row| row.cells.get(index)).any(|cell| matches!(cell.bare(), Cell::Portion(..)));
+// Figures are set as wide as a zero.
         let text = text.replace(|letter: char| letter.is_ascii_digit(), "0");
         let cell = text_width(
             &text,
@@ -72,8 +75,8 @@ fn needs(table: &Table, theme: &Theme) -> Vec<Need> {
         ) * 1.04
             + extra;
         (
-            text_width(&format!("{} {}", column.title, column.unit), &sans) + PADDING + 12.0,
-            cell + PADDING,
+            text_width(&format!("{} {}", column.title, column.unit), &sans) + PADDING + 8.0,
+            cell + PADDING + if has_bar { BAR } else { 0.0 },
         )
     };
     table.columns.iter().enumerate().map(need).collect()
@@ -219,7 +222,7 @@ impl Scroll {
         // The scroller has its new length only after the next layout.
         request_animation_frame(move || {
             if let Some(node) = self.node.try_get_untracked().flatten() {
-                node.set_scroll_top(self.offset_of(self.top.get_untracked()).round() as i32);
+                node.set_scroll_top(untrack(|| self.offset_of(self.top.get())).round() as i32);
             }
         });
     }
@@ -366,7 +369,8 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
     let widths =
         Memo::new(move |_| needs.with(|(columns, needs)| widths(columns, needs, size.get().0)));
     let width = move || widths.read().iter().sum::<f64>();
-    let height = move || HEAD + f64::from(visible.get()) * ROW;
+    let is_wide = move || width() > size.get().0 && size.get().0 > 0.0;
+let height = move || HEAD + f64::from(visible.get()) * ROW;
 
     let rows = move || {
         let (rows, window, arrows) = (scroll.rows(), window.read(), arrows.read());
@@ -467,7 +471,7 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
             tabindex="0"
             role="group"
             aria-label=title
-            style:height=move || px(height() + if width() > size.get().0 && size.get().0 > 0.0 { 10.0 } else { 0.0 })
+            style:height=move || px(height() + if is_wide() { 10.0 } else { 0.0 })
             on:scroll=move |_| scroll.on_scroll()
             on:keydown=on_key
             on:wheel=on_wheel
@@ -482,7 +486,7 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
                 </table>
             </div>
         </div>
-        {move || foot().map(|text| view! { <p class="foot">{text}</p> })}
+        {move || (foot().is_some() || is_wide()).then(|| view! { <p class="foot"><span>{is_wide().then_some("Scroll sideways for more columns")}</span>{foot()}</p> })}
     }
     .into_any()
 }

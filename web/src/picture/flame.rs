@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use report::{Flame, Frame, Lane, Span, TimeUnit};
 
 use super::paint::{Painter, Rect, rect};
-use super::time::{self, RULER, Scale};
+use super::time::{self, GUTTER, PANEL_INSET, RULER, Scale};
 use super::{Hit, Picture, Port};
 use crate::app::App;
 
@@ -43,11 +43,8 @@ impl FlamePicture {
     }
 
     fn scale_in(&self, port: Port) -> Scale {
-        Scale {
-            span: self.span,
-            left: 0.0,
-            width: port.width,
-        }
+        let left = if self.flame.timed { GUTTER - PANEL_INSET } else { 0.0 };
+Scale { span: self.span, left, width: port.width - left }
     }
 
     /// Each lane with its top.

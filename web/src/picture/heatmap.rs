@@ -3,7 +3,7 @@
 use report::{FEW_SAMPLES, Heatmap, Reading, TimeUnit, format};
 
 use super::paint::{Painter, Rect, rect};
-use super::time::{RULER, Scale};
+use super::time::{GUTTER, PANEL_INSET, RULER, Scale};
 use super::{Hit, Picture, Port};
 
 const LEGEND: f64 = 32.0;
@@ -43,7 +43,7 @@ impl HeatmapPicture {
             .map(|row| row.name.chars().count() + row.detail.chars().count())
             .max()
             .unwrap_or(0);
-        let left = (longest as f64 * 6.6 + 20.0).min(port.width * 0.3).floor();
+        let left = (longest as f64 * 6.0 + 20.0).max(GUTTER - PANEL_INSET).min(port.width * 0.3).floor();
         Scale {
             span: self.map.bins.span(),
             left,

@@ -8,6 +8,10 @@ use crate::app::App;
 
 /// The height of a ruler.
 pub const RULER: f64 = 20.0;
+/// The width of the timeline's column of names.
+pub const GUTTER: f64 = 208.0;
+/// How far a panel's content is from the window's edges. Time axes in panels line up with the timeline's.
+pub const PANEL_INSET: f64 = 25.0;
 
 /// Lays a span over a stretch of pixels.
 #[derive(Clone, Copy)]
@@ -48,12 +52,16 @@ impl Scale {
         ))
     }
 
-    /// Draws the ruler at the top, with grid lines down to `bottom`.
+    fn ticks(self, unit: TimeUnit) -> impl Iterator<Item = (f64, String)> {
+ let ticks = format::ticks(self.span, (self.width / 90.0) as u32, unit);
+ ticks.into_iter().map(move |(at, label)| (self.x(at), label))
+}
+
+/// Draws the ruler at the top, with grid lines down to `bottom`.
     pub fn ruler(self, painter: &Painter, unit: TimeUnit, bottom: f64) {
         let theme = painter.theme;
         let mut free = self.left;
-        for (at, label) in format::ticks(self.span, (self.width / 90.0) as u32, unit) {
-            let x = self.x(at);
+        for (x, label) in self.ticks(unit) {
             painter.fill(rect(x, 4.0, 1.0, bottom - 4.0), theme.line);
             if x >= free && x + 4.0 + painter.width_of(&label) <= self.left + self.width {
                 free = painter.text(&label, x + 4.0, RULER / 2.0, theme.dim) + 4.0;
@@ -83,16 +91,22 @@ impl Scale {
         let Some(area) = self.area(selection, 0.0, bottom) else {
             return;
         };
+        let label = format!("Δ {}", format::duration(selection.len(), unit));
+        let width = painter.width_of(&label) + 12.0;
+        let x = (area.x + (area.width - width) / 2.0)
+            .min(self.left + self.width - width)
+            .max(self.left);
+        for (tick, text) in self.ticks(unit) {
+            let text = rect(tick + 2.0, 0.0, painter.width_of(&text) + 4.0, RULER - 1.0);
+            if text.right() > x && text.x < x + width {
+                painter.fill(text, theme.surface);
+            }
+        }
         painter.tint(area, theme.accent, 0.08);
         painter.fill_all(
             [area.x, area.right() - 1.0].map(|x| rect(x, 0.0, 1.0, bottom)),
             theme.accent,
         );
-        let label = format::duration(selection.len(), unit);
-        let width = painter.width_of(&label) + 12.0;
-        let x = (area.x + (area.width - width) / 2.0)
-            .min(self.left + self.width - width)
-            .max(self.left);
         painter.fill(rect(x, 2.0, width, RULER - 4.0), theme.accent);
         painter.text(&label, x + 6.0, RULER / 2.0, theme.surface);
     }

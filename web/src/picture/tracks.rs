@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use report::{Axis, Link, Reading, Span, Timeline, Track, format};
+use report::{Axis, Link, Measure, Reading, Span, Timeline, Track, format};
 
 use super::paint::{Painter, Rect, rect};
-use super::time::{self, RULER, Scale};
+use super::time::{self, GUTTER, PANEL_INSET, RULER, Scale};
 use super::{Hit, Picture, Port};
 use crate::app::App;
 
-/// The width of the column of names.
-pub const GUTTER: f64 = 176.0;
 const MARGIN: f64 = 12.0;
+/// The least height of a track that has its scale under its name.
+const TWO_LINES: f64 = 28.0;
 
 fn scale(span: Span, port: Port) -> Scale {
     Scale {
         span,
         left: GUTTER,
-        width: (port.width - GUTTER - MARGIN).max(1.0),
+        width: (port.width - GUTTER - PANEL_INSET).max(1.0),
     }
 }
 
@@ -60,7 +60,7 @@ impl Picture for Strip {
             .enumerate()
             .filter(|(_, value)| **value > 0.0)
             .filter_map(|(bin, value)| {
-                let height = (value / most * (port.height - 7.0)).max(1.0);
+                let height = (value / most * (port.height - 7.0)).max(2.0);
                 scale.area(
                     timeline.overview_bins.span_of(bin),
                     port.height - 2.0 - height,
@@ -161,20 +161,20 @@ impl Tracks {
                 .filter_map(|band| scale.area(band.span, area.y, area.height))
         };
         painter.fill_all(bands(false), theme.surface.mix(colour, 0.14));
-        for uncertain in [true, false] {
-            let bars = (0..track.series.sums.len())
-                .filter(|&bin| track.measure.is_uncertain(&track.series, bin) == uncertain)
-                .filter_map(|bin| {
-                    let value = track.measure.value(&track.series, bin)?;
-                    let height = (value / most * (area.height - 4.0)).max(1.0);
-                    scale.area(bins.span_of(bin), area.bottom() - 1.0 - height, height)
-                });
-            painter.fill_all(
-                bars,
-                theme
-                    .surface
-                    .mix(colour, if uncertain { 0.45 } else { 1.0 }),
-            );
+        let bar = |bin: usize| {
+            let value = track.measure.value(&track.series, bin)?;
+            // A few among many still show.
+            let height = (value / most * (area.height - 4.0)).max(if value > 0.0 { 2.0 } else { 1.0 });
+            let bar = scale.area(bins.span_of(bin), area.bottom() - 1.0 - height, height)?;
+            Some(Rect { width: bar.width.max(2.0), ..bar })
+        };
+        let bars = |uncertain: bool| (0..track.series.sums.len()).filter(move |&bin| track.measure.is_uncertain(&track.series, bin) == uncertain).filter_map(bar);
+        if track.measure.reading == Reading::Level {
+            painter.fill_all(bars(false), theme.surface.mix(colour, 0.22));
+            painter.fill_all(bars(false).map(|bar| Rect { height: bar.height.min(2.0), ..bar }), colour);
+        } else {
+            painter.fill_all(bars(true), theme.surface.mix(colour, 0.45));
+            painter.fill_all(bars(false), colour);
         }
         bands(true).for_each(|band| {
             painter.hatch(
@@ -202,21 +202,24 @@ impl Tracks {
     }
 
     /// What a full track stands for.
-    fn full_scale(&self, track: &Track, most: f64) -> String {
-        let per = format!(
-            " per {}",
-            format::duration(self.scene.timeline.bins.step, self.scene.axis.unit)
-        );
-        format!(
-            "up to {}{}",
-            track.measure.label(most),
-            if track.measure.reading == Reading::Total {
-                &per
-            } else {
-                ""
-            }
-        )
+    fn full_scale(&self, measure: &Measure, most: f64) -> String {
+        let step = format::duration(self.scene.timeline.bins.step, self.scene.axis.unit);
+        match measure.reading {
+            _ if most <= 0.0 => String::new(),
+            Reading::Total => format!("0–{} per {step}", measure.label(most)),
+            _ => format!("0–{}", measure.label(most)),
+        }
     }
+}
+
+/// The height of each track, when there is `room` for all.
+pub fn row_height(timeline: &Timeline, room: f64) -> f64 {
+    let least = if has_several_measures(timeline) { TWO_LINES } else { 22.0 };
+    (room / f64::from(timeline.track_count)).clamp(least, 56.0).floor()
+}
+
+fn has_several_measures(timeline: &Timeline) -> bool {
+    timeline.tracks.windows(2).any(|pair| pair[0].measure != pair[1].measure)
 }
 
 impl Picture for Tracks {
@@ -229,49 +232,31 @@ impl Picture for Tracks {
         let (scale, tracks) = (scale(scene.zoom, port), &scene.timeline.tracks);
         scale.ruler(painter, scene.axis.unit, port.height);
         painter.fill(rect(0.0, RULER - 1.0, port.width, 1.0), theme.line);
-        let mut measures = Vec::new();
+        let shown = || self.placed(port).filter(|(_, area)| area.bottom() > RULER + 4.0 && area.y < port.height);
+        let mut measures = Vec::<(&Measure, f64)>::new();
+        for (track, _) in shown() {
+            if measures.iter().all(|(measure, _)| *measure != &track.measure) {
+                let peers = tracks.iter().filter(|other| other.measure == track.measure);
+                measures.push((&track.measure, track.measure.most(peers.map(|peer| &peer.series))));
+            }
+        }
+        let label = |y: f64, height: f64| rect(MARGIN, y, GUTTER - MARGIN - 6.0, height);
+        let is_shared = !has_several_measures(&scene.timeline);
+        if let Some(&(measure, most)) = measures.first().filter(|_| self.has_scale && is_shared) {
+            painter.fitted(&self.full_scale(measure, most), label(0.0, RULER), theme.dim);
+        }
         painter.clipped(rect(0.0, RULER, port.width, port.height), || {
-            for (track, area) in self
-                .placed(port)
-                .filter(|(_, area)| area.bottom() > RULER + 4.0 && area.y < port.height)
-            {
-                let known = measures
-                    .iter()
-                    .position(|(measure, _)| *measure == &track.measure);
-                let index = known.unwrap_or_else(|| {
-                    let peers = tracks.iter().filter(|other| other.measure == track.measure);
-                    measures.push((
-                        &track.measure,
-                        track.measure.most(peers.map(|peer| &peer.series)),
-                    ));
-                    measures.len() - 1
-                });
-                let most = measures[index].1;
-                let is_main = track.measure == tracks[0].measure;
-                painter.name(
-                    &track.series.name,
-                    &track.series.detail,
-                    rect(MARGIN, area.y, GUTTER - MARGIN - 6.0, area.height),
-                );
-                painter.fill(
-                    rect(0.0, area.bottom() - 1.0, port.width, 1.0),
-                    theme.surface.mix(theme.line, 0.6),
-                );
-                self.draw_track(
-                    painter,
-                    track,
-                    area,
-                    scale,
-                    most,
-                    if is_main { 0 } else { 2 },
-                );
-                if self.has_scale && known.is_none() && most > 0.0 {
-                    let label = self.full_scale(track, most);
-                    let width = painter.width_of(&label) + 8.0;
-                    let plate = rect(area.right() - width, area.y.max(RULER), width, 14.0);
-                    painter.tint(plate, theme.surface, 0.85);
-                    painter.text(&label, plate.x + 4.0, plate.middle(), theme.dim);
+            for (track, area) in shown() {
+                let Some(&(measure, most)) = measures.iter().find(|(measure, _)| *measure == &track.measure) else { continue };
+                let (name, detail) = (&track.series.name, &track.series.detail);
+                if is_shared {
+                    painter.name(name, detail, label(area.y, area.height));
+                } else {
+                    painter.name(name, detail, label(area.middle() - 13.0, 13.0));
+                    painter.fitted(&self.full_scale(measure, most), label(area.middle() - 1.0, 13.0), theme.dim);
                 }
+                painter.fill(rect(0.0, area.bottom() - 1.0, port.width, 1.0), theme.surface.mix(theme.line, 0.6));
+                self.draw_track(painter, track, area, scale, most, if measure.reading == Reading::Level { 3 } else { 0 });
             }
         });
         scale.selection(painter, scene.selection, scene.axis.unit, port.height);

@@ -10,8 +10,8 @@ use web_sys::{Element, KeyboardEvent, PointerEvent};
 use crate::app::App;
 use crate::panel::controls::controls;
 use crate::picture;
-use crate::picture::time::{self, RULER};
-use crate::picture::tracks::{GUTTER, Scene, Strip, Tracks};
+use crate::picture::time::{self, GUTTER, RULER};
+use crate::picture::tracks::{Scene, Strip, Tracks, row_height};
 
 /// Tracks are asked for in whole groups of this many, so that their shared scale holds still while they scroll.
 const GROUP: usize = 32;
@@ -30,12 +30,8 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
         .ok()
         .and_then(|height| height.as_f64())
         .unwrap_or(720.0);
-    let most = RwSignal::new(RULER + 22.0 * (window_height / 160.0).round());
-    let row = Memo::new(move |_| {
-        ((most.get() - RULER) / f64::from(answer.read().track_count))
-            .clamp(22.0, 56.0)
-            .floor()
-    });
+    let most = RwSignal::new(RULER + 28.0 * (window_height / 200.0).round());
+    let row = Memo::new(move |_| row_height(&answer.read(), most.get() - RULER));
     let tracks = picture::live(move || Tracks {
         scene: scene(),
         row: row.get(),
