@@ -62,8 +62,12 @@ fn needs(table: &Table, theme: &Theme) -> Vec<Need> {
         let (text, extra) = cells
             .max_by_key(|(text, extra)| text.chars().count() + (extra / 7.0) as usize)
             .unwrap_or_default();
-        let has_bar = table.rows.iter().filter_map(|row| row.cells.get(index)).any(|cell| matches!(cell.bare(), Cell::Portion(..)));
-// Figures are set as wide as a zero.
+        let has_bar = table
+            .rows
+            .iter()
+            .filter_map(|row| row.cells.get(index))
+            .any(|cell| matches!(cell.bare(), Cell::Portion(..)));
+        // Figures are set as wide as a zero.
         let text = text.replace(|letter: char| letter.is_ascii_digit(), "0");
         let cell = text_width(
             &text,
@@ -370,7 +374,7 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
         Memo::new(move |_| needs.with(|(columns, needs)| widths(columns, needs, size.get().0)));
     let width = move || widths.read().iter().sum::<f64>();
     let is_wide = move || width() > size.get().0 && size.get().0 > 0.0;
-let height = move || HEAD + f64::from(visible.get()) * ROW;
+    let height = move || HEAD + f64::from(visible.get()) * ROW;
 
     let rows = move || {
         let (rows, window, arrows) = (scroll.rows(), window.read(), arrows.read());

@@ -111,8 +111,8 @@ pub fn bars(app: App, Bars { stacked, items }: Bars) -> AnyView {
         let key = stacked.then(|| view! { <span class="key" style:background=format!("var(--series-{})", index % 8) /> });
         let track = (!stacked).then(|| view! { <span class="track">{fill(0, bar)}</span> });
         // A count and its share each have a column.
-let (figure, share) = bar.text.rsplit_once(" · ").unwrap_or(("", &bar.text));
-let content = view! { {key} <span class="label">{bar.label.clone()}</span> {track} <span class="figure">{figure.to_owned()}</span> <span class="share">{share.to_owned()}</span> };
+        let (figure, share) = bar.text.rsplit_once(" · ").unwrap_or(("", &bar.text));
+        let content = view! { {key} <span class="label">{bar.label.clone()}</span> {track} <span class="figure">{figure.to_owned()}</span> <span class="share">{share.to_owned()}</span> };
         bar_row(app, bar.link.clone(), content.into_any())
     };
     view! { {stack} <div class="bars" class:stacked=stacked>{items.iter().enumerate().map(row).collect_view()}</div> }.into_any()

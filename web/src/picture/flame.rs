@@ -43,8 +43,16 @@ impl FlamePicture {
     }
 
     fn scale_in(&self, port: Port) -> Scale {
-        let left = if self.flame.timed { GUTTER - PANEL_INSET } else { 0.0 };
-Scale { span: self.span, left, width: port.width - left }
+        let left = if self.flame.timed {
+            GUTTER - PANEL_INSET
+        } else {
+            0.0
+        };
+        Scale {
+            span: self.span,
+            left,
+            width: port.width - left,
+        }
     }
 
     /// Each lane with its top.

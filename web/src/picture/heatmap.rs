@@ -43,7 +43,10 @@ impl HeatmapPicture {
             .map(|row| row.name.chars().count() + row.detail.chars().count())
             .max()
             .unwrap_or(0);
-        let left = (longest as f64 * 6.0 + 20.0).max(GUTTER - PANEL_INSET).min(port.width * 0.3).floor();
+        let left = (longest as f64 * 6.0 + 20.0)
+            .max(GUTTER - PANEL_INSET)
+            .min(port.width * 0.3)
+            .floor();
         Scale {
             span: self.map.bins.span(),
             left,

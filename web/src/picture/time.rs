@@ -53,11 +53,13 @@ impl Scale {
     }
 
     fn ticks(self, unit: TimeUnit) -> impl Iterator<Item = (f64, String)> {
- let ticks = format::ticks(self.span, (self.width / 90.0) as u32, unit);
- ticks.into_iter().map(move |(at, label)| (self.x(at), label))
-}
+        let ticks = format::ticks(self.span, (self.width / 90.0) as u32, unit);
+        ticks
+            .into_iter()
+            .map(move |(at, label)| (self.x(at), label))
+    }
 
-/// Draws the ruler at the top, with grid lines down to `bottom`.
+    /// Draws the ruler at the top, with grid lines down to `bottom`.
     pub fn ruler(self, painter: &Painter, unit: TimeUnit, bottom: f64) {
         let theme = painter.theme;
         let mut free = self.left;

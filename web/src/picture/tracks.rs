@@ -164,14 +164,28 @@ impl Tracks {
         let bar = |bin: usize| {
             let value = track.measure.value(&track.series, bin)?;
             // A few among many still show.
-            let height = (value / most * (area.height - 4.0)).max(if value > 0.0 { 2.0 } else { 1.0 });
+            let height =
+                (value / most * (area.height - 4.0)).max(if value > 0.0 { 2.0 } else { 1.0 });
             let bar = scale.area(bins.span_of(bin), area.bottom() - 1.0 - height, height)?;
-            Some(Rect { width: bar.width.max(2.0), ..bar })
+            Some(Rect {
+                width: bar.width.max(2.0),
+                ..bar
+            })
         };
-        let bars = |uncertain: bool| (0..track.series.sums.len()).filter(move |&bin| track.measure.is_uncertain(&track.series, bin) == uncertain).filter_map(bar);
+        let bars = |uncertain: bool| {
+            (0..track.series.sums.len())
+                .filter(move |&bin| track.measure.is_uncertain(&track.series, bin) == uncertain)
+                .filter_map(bar)
+        };
         if track.measure.reading == Reading::Level {
             painter.fill_all(bars(false), theme.surface.mix(colour, 0.22));
-            painter.fill_all(bars(false).map(|bar| Rect { height: bar.height.min(2.0), ..bar }), colour);
+            painter.fill_all(
+                bars(false).map(|bar| Rect {
+                    height: bar.height.min(2.0),
+                    ..bar
+                }),
+                colour,
+            );
         } else {
             painter.fill_all(bars(true), theme.surface.mix(colour, 0.45));
             painter.fill_all(bars(false), colour);
@@ -214,12 +228,21 @@ impl Tracks {
 
 /// The height of each track, when there is `room` for all.
 pub fn row_height(timeline: &Timeline, room: f64) -> f64 {
-    let least = if has_several_measures(timeline) { TWO_LINES } else { 22.0 };
-    (room / f64::from(timeline.track_count)).clamp(least, 56.0).floor()
+    let least = if has_several_measures(timeline) {
+        TWO_LINES
+    } else {
+        22.0
+    };
+    (room / f64::from(timeline.track_count))
+        .clamp(least, 56.0)
+        .floor()
 }
 
 fn has_several_measures(timeline: &Timeline) -> bool {
-    timeline.tracks.windows(2).any(|pair| pair[0].measure != pair[1].measure)
+    timeline
+        .tracks
+        .windows(2)
+        .any(|pair| pair[0].measure != pair[1].measure)
 }
 
 impl Picture for Tracks {
@@ -232,31 +255,67 @@ impl Picture for Tracks {
         let (scale, tracks) = (scale(scene.zoom, port), &scene.timeline.tracks);
         scale.ruler(painter, scene.axis.unit, port.height);
         painter.fill(rect(0.0, RULER - 1.0, port.width, 1.0), theme.line);
-        let shown = || self.placed(port).filter(|(_, area)| area.bottom() > RULER + 4.0 && area.y < port.height);
+        let shown = || {
+            self.placed(port)
+                .filter(|(_, area)| area.bottom() > RULER + 4.0 && area.y < port.height)
+        };
         let mut measures = Vec::<(&Measure, f64)>::new();
         for (track, _) in shown() {
-            if measures.iter().all(|(measure, _)| *measure != &track.measure) {
+            if measures
+                .iter()
+                .all(|(measure, _)| *measure != &track.measure)
+            {
                 let peers = tracks.iter().filter(|other| other.measure == track.measure);
-                measures.push((&track.measure, track.measure.most(peers.map(|peer| &peer.series))));
+                measures.push((
+                    &track.measure,
+                    track.measure.most(peers.map(|peer| &peer.series)),
+                ));
             }
         }
         let label = |y: f64, height: f64| rect(MARGIN, y, GUTTER - MARGIN - 6.0, height);
         let is_shared = !has_several_measures(&scene.timeline);
         if let Some(&(measure, most)) = measures.first().filter(|_| self.has_scale && is_shared) {
-            painter.fitted(&self.full_scale(measure, most), label(0.0, RULER), theme.dim);
+            painter.fitted(
+                &self.full_scale(measure, most),
+                label(0.0, RULER),
+                theme.dim,
+            );
         }
         painter.clipped(rect(0.0, RULER, port.width, port.height), || {
             for (track, area) in shown() {
-                let Some(&(measure, most)) = measures.iter().find(|(measure, _)| *measure == &track.measure) else { continue };
+                let Some(&(measure, most)) = measures
+                    .iter()
+                    .find(|(measure, _)| *measure == &track.measure)
+                else {
+                    continue;
+                };
                 let (name, detail) = (&track.series.name, &track.series.detail);
                 if is_shared {
                     painter.name(name, detail, label(area.y, area.height));
                 } else {
                     painter.name(name, detail, label(area.middle() - 13.0, 13.0));
-                    painter.fitted(&self.full_scale(measure, most), label(area.middle() - 1.0, 13.0), theme.dim);
+                    painter.fitted(
+                        &self.full_scale(measure, most),
+                        label(area.middle() - 1.0, 13.0),
+                        theme.dim,
+                    );
                 }
-                painter.fill(rect(0.0, area.bottom() - 1.0, port.width, 1.0), theme.surface.mix(theme.line, 0.6));
-                self.draw_track(painter, track, area, scale, most, if measure.reading == Reading::Level { 3 } else { 0 });
+                painter.fill(
+                    rect(0.0, area.bottom() - 1.0, port.width, 1.0),
+                    theme.surface.mix(theme.line, 0.6),
+                );
+                self.draw_track(
+                    painter,
+                    track,
+                    area,
+                    scale,
+                    most,
+                    if measure.reading == Reading::Level {
+                        3
+                    } else {
+                        0
+                    },
+                );
             }
         });
         scale.selection(painter, scene.selection, scene.axis.unit, port.height);
