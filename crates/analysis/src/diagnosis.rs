@@ -177,7 +177,7 @@ impl Diagnosis {
                 ""
             }),
             Fact::new(
-                "`record` takes",
+                "Best recording",
                 self.record.as_deref().unwrap_or("nothing"),
             ),
         ];
