@@ -20,6 +20,8 @@ const PADDING: f64 = 22.0;
 const INDENT: f64 = 12.0;
 /// The length of a portion's bar, as in the style sheet.
 const BAR: f64 = 64.0;
+/// Enough for an SVE load with its arrows. A table scrolls sideways rather than cut code shorter.
+const LEAST_CODE: f64 = 320.0;
 /// Browsers refuse much taller elements. Past this, a pixel of scrolling stands for more than a pixel of rows.
 const LONGEST_SCROLL: f64 = 4e6;
 /// Rows fetched beyond either end of the screen.
@@ -91,10 +93,10 @@ fn widths(columns: &[Column], needs: &[Need], room: f64) -> Vec<f64> {
     let capped = |cap: f64| {
         let width = move |(column, &(heading, cell)): (&Column, &Need)| {
             heading
-                .max(if column.kind == ColumnKind::Number {
-                    cell
-                } else {
-                    cell.min(cap)
+                .max(match column.kind {
+                    ColumnKind::Number => cell,
+                    ColumnKind::Text => cell.min(cap),
+                    ColumnKind::Code => cell.min(cap.max(LEAST_CODE)),
                 })
                 .ceil()
         };

@@ -150,7 +150,8 @@ fn target_name(scope: &Scope, edge: &Edge) -> String {
         .mapping_at(pid, edge.target, profile.sideband_time(time))
         .mapping;
     let located = scope.code.modules.locate(mapping, edge.target);
-    let generated = pid.and_then(|pid| scope.side.library.perf_map(pid));
+    let owner = mapping.map_or(pid, |mapping| mapping.pid);
+    let generated = owner.and_then(|pid| scope.side.library.perf_map(pid));
     let symbol = (located.stated.into_iter())
         .chain(generated.map(|map| (map, edge.target)))
         .find_map(|(symbols, address)| Some((symbols.function(address)?, address)));

@@ -64,7 +64,7 @@ fn a_finding_links_to_its_line() {
     assert!(
         finding
             .evidence
-            .contains(&format!("kernels.c:{}.", marked.cells[0].text()))
+            .contains(&format!("kernels.c:{},", marked.cells[0].text()))
     );
 }
 

@@ -99,7 +99,7 @@ fn the_heatmap_zooms_from_mappings_to_words_and_loses_nothing() {
         (view, expected) = (follow(&view, &busiest.link), count(busiest));
         notes.push(panel.note);
     }
-    assert!(notes[0].starts_with("Each row is a mapping"));
+    assert!(notes[0].starts_with("All accesses fall in one mapping, [anon] at 0xffff40000000."));
     assert!(notes[5].starts_with("Each row is 8 bytes"), "{notes:?}");
 }
 

@@ -140,7 +140,7 @@ fn a_cpp_program_has_perfs_samples_by_function() {
         &session,
         "tab=calls",
         "stacks-totals",
-        ["Function", "Total samples"],
+        ["Function", "Samples"],
     );
     for (name, mangled) in [
         ("main", " main"),
@@ -155,17 +155,22 @@ fn a_cpp_program_has_perfs_samples_by_function() {
             "{name} {count}: {totals:?}"
         );
     }
-    let callers = texts(
+    let neighbours = texts(
         &session,
         "tab=calls&frame=shapes::fibonacci",
-        "stacks-callers",
-        ["Name"],
+        "stacks-neighbours",
+        ["Relation", "Name"],
     );
-    assert!(
-        callers.contains(&["main".to_owned()])
-            && callers.contains(&["shapes::fibonacci".to_owned()]),
-        "{callers:?}"
-    );
+    for row in [
+        ["caller", "main"],
+        ["caller", "shapes::fibonacci"],
+        ["callee", "shapes::fibonacci"],
+    ] {
+        assert!(
+            neighbours.contains(&row.map(String::from)),
+            "{neighbours:?}"
+        );
+    }
     let inlined = texts(&session, "tab=hot&by=inlined", "hot", ["Inlined function"]);
     assert!(
         inlined
@@ -206,6 +211,10 @@ fn data_addresses_in_bss_are_named() {
         "tab=memory",
         "variables",
         ["Variable", "Size", "Accesses"],
+    );
+    let mappings = body(&recorded.open(&["perf.data"]), "tab=memory", "addresses");
+    assert!(
+        matches!(mappings, Body::Heatmap(map) if ["[stack]", "libc.so.6"].iter().all(|name| map.rows.iter().any(|row| row.name == *name)))
     );
     // Its first page holds other data too, and was touched already.
     assert_eq!(variables[0], ["table", "1,048,576", "255"]);

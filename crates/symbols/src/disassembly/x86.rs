@@ -1,6 +1,6 @@
 //! x86 in AT&T syntax, as `perf annotate` shows it.
 
-use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Mnemonic, OpKind};
+use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Mnemonic, OpKind, Register};
 
 use super::{Flow, Instruction};
 
@@ -15,11 +15,14 @@ pub(super) fn instructions(
     options.set_branch_leading_zeros(false);
     options.set_small_hex_numbers_in_decimal(false);
     options.set_rip_relative_addresses(true);
-    options.set_always_show_scale(true);
+
     options.set_signed_immediate_operands(false);
     Decoder::with_ip(bitness, code, start, DecoderOptions::NONE)
         .into_iter()
         .map(move |decoded| {
+            // Without an index, the option would leave a stray comma.
+            let has_index = decoded.memory_index() != Register::None;
+            formatter.options_mut().set_always_show_scale(has_index);
             let mut text = String::new();
             formatter.format(&decoded, &mut text);
             let direct = matches!(

@@ -210,7 +210,7 @@ fn gives_the_size_of_accesses() {
 }
 
 #[test]
-fn x86_boundaries_and_targets_equal_objdumps() {
+fn x86_boundaries_addressing_and_targets_equal_objdumps() {
     let dir = Scratch::new("x86");
     dir.run("gcc -c -O3 -mavx2 $SRC/loops.c; objcopy -O binary -j .text loops.o code");
     let (code, theirs) = (dir.read("code"), objdump(&dir, "objdump -m i386:x86-64"));
@@ -218,6 +218,8 @@ fn x86_boundaries_and_targets_equal_objdumps() {
     assert_eq!(ours.len(), theirs.len());
     for (ours, (address, theirs)) in ours.iter().zip(&theirs) {
         assert_eq!(ours.address, *address);
+        let registers = |text: &str| Some(text.split_once('(')?.1.split_once(')')?.0.to_owned());
+        assert_eq!(registers(&ours.text), registers(theirs), "{theirs}");
         if theirs.starts_with('j') && !theirs.contains('*') {
             assert_eq!(&ours.text, theirs);
             assert!(

@@ -290,5 +290,21 @@ fn figures(all: Tally, is_spe: bool) -> Vec<Figure<Sampled>> {
         ),
         share("Mispredict", "Of the branches", Count::Mispredicts),
     ];
-    figures.into_iter().flatten().collect()
+    let mut figures: Vec<_> = figures.into_iter().flatten().collect();
+    // Few columns fit beside the code, so the function's worst rate comes first.
+    let whole = Sampled {
+        tally: all,
+        ..Sampled::default()
+    };
+    let rate = |figure: &Figure<Sampled>| match (figure.cell)(&whole) {
+        Cell::Share(part, whole @ report::FEW_SAMPLES..) => 100 * part / whole,
+        _ => 0,
+    };
+    if let Some(worst) = (1..figures.len())
+        .filter(|&at| rate(&figures[at]) >= 10)
+        .max_by_key(|&at| rate(&figures[at]))
+    {
+        figures[1..=worst].rotate_right(1);
+    }
+    figures
 }

@@ -13,6 +13,9 @@ use crate::query::Cx;
 
 /// Source lines shown before and after those that have code.
 const CONTEXT: u32 = 3;
+/// About the widths of a listing without figures, and of each figure.
+const CODE_PIXELS: u32 = 420;
+const FIGURE_PIXELS: u32 = 70;
 
 /// What was measured on an instruction.
 pub trait Cost: Copy + Default {
@@ -136,7 +139,7 @@ impl<'a, C: Cost> Annotated<'a, C> {
         };
         let heat = |row: &usize| (self.costs.get(row).map(|cost| cost.heat()), Reverse(*row));
         let focus = marked.iter().copied().max_by_key(heat).unwrap_or(hottest);
-        let assembly = self.assembly(path, &marked, focus).note(note);
+        let mut assembly = self.assembly(path, &marked, focus).note(note);
         let Some(path) = path else {
             return vec![assembly.control(function_choice)];
         };
@@ -158,6 +161,11 @@ impl<'a, C: Cost> Annotated<'a, C> {
         } else {
             Width::Full
         };
+        if width == Width::Half
+            && cx.detail.pixels / 2 < CODE_PIXELS + FIGURE_PIXELS * self.figures.len() as u32
+        {
+            assembly.note += " Scroll sideways, or stack the two, for more columns.";
+        }
         let mut source = self.source(path, &marked, focus).control(function_choice);
         if self.names.len() > 1 {
             let names: BTreeSet<&str> = self.names.values().copied().collect();
@@ -197,17 +205,18 @@ impl<'a, C: Cost> Annotated<'a, C> {
         let sheet = Sheet::new(listing.rows.len())
             .code("Address", |row| format!("{:x}", instruction(row).address))
             .help("As the binary states it, and as objdump prints it")
-            .number("Line", "", line)
-            .help("Hover over a line number for the functions inlined there")
-            .only_if(path.is_some())
             .code("Instruction", |row| &*instruction(row).text)
             .only_if(has_text)
             .arrows(listing.arrows())
             .link(|row| Link::to("at", format::address(instruction(row).address)))
             .marked(|row| marked.contains(&row))
             .focus(focus);
-        let table = self.cx.table("assembly", &self.with_costs(sheet, cost));
-        Panel::new("assembly", "Assembly", table)
+        let sheet = self
+            .with_costs(sheet, cost)
+            .number("Line", "", line)
+            .help("Hover over a line number for the functions inlined there")
+            .only_if(path.is_some());
+        Panel::new("assembly", "Assembly", self.cx.table("assembly", &sheet))
     }
 
     fn source(&self, path: &'a str, marked: &BTreeSet<u32>, focus: Option<u32>) -> Panel {

@@ -65,34 +65,24 @@ impl Views for CallViews {
             .iter()
             .max_by_key(|row| (row.2.weight, Reverse(row.0)));
         let focus = named.or(heaviest.map(|row| row.0)).unwrap_or(0);
-        let mut callers = calls.neighbours(
-            cx,
-            "stacks-callers",
-            "Callers of",
-            focus,
-            |caller, callee| caller.filter(|_| callee == focus),
-        );
-        let name = &*calls.names[focus as usize];
+        let (mut neighbours, name) = (calls.neighbours(cx, focus), &*calls.names[focus as usize]);
         if scope
             .code
             .functions
             .iter()
             .any(|it| it.key == name && it.symbol.is_some())
         {
-            callers = callers.control(Control::button(
+            neighbours = neighbours.control(Control::button(
                 "Open code",
                 Link::to("tab", "code").and("function", name),
             ));
         }
-        let callees = calls.neighbours(
-            cx,
-            "stacks-callees",
-            "Called by",
-            focus,
-            |caller, callee| (caller == Some(focus)).then_some(callee),
-        );
-        let totals = calls.totals(cx, scope.grouping(&by.value).title, focus);
-        panels.extend([calls.flame(&scope, by), totals, callers, callees]);
+        let totals = calls.totals(cx, &by, focus);
+        panels.extend([
+            calls.flame(&scope, by),
+            totals.width(Width::Half),
+            neighbours.width(Width::Half),
+        ]);
         Ok(())
     }
 }
@@ -154,9 +144,11 @@ impl Labeller<'_> {
         })
     }
 
-    /// The node of a site that was called from `node`. Calls within one file or module make no new box.
+    /// The node of a site that was called from `node`. Calls within one file, one module or unnamed code make no new box.
     fn extend(&mut self, tree: &mut Tree, node: u32, site: u32, is_return: bool) -> u32 {
-        let merges = matches!(self.by, "file" | "module");
+        let code = &self.scope.code;
+        let merges = matches!(self.by, "file" | "module")
+            || code.function(code.at(site as usize)).symbol.is_none();
         self.labels(site, is_return)
             .iter()
             .fold(node, |node, &label| {
@@ -320,7 +312,13 @@ impl Calls {
             .control(top)
     }
 
-    fn totals(&self, cx: &Cx, title: &str, focus: u32) -> Panel {
+    fn totals(&self, cx: &Cx, by: &Control, focus: u32) -> Panel {
+        let title = match &*by.value {
+            "file" => "File",
+            "line" => "Line",
+            "module" => "Module",
+            _ => "Function",
+        };
         let (rows, all) = (&self.rows, self.tree.total().weight);
         let name = |row: usize| &*self.names[rows[row].0 as usize];
         let sheet = Sheet::new(rows.len())
@@ -328,9 +326,13 @@ impl Calls {
             .number("Total", "", |row| Cell::Portion(rows[row].1.weight, all))
             .help("In it or in anything that it calls")
             .sorted()
-            .number("Total samples", "", |row| rows[row].1.samples)
-            .number("Self", "", |row| Cell::Portion(rows[row].2.weight, all))
-            .number("Self samples", "", |row| rows[row].2.samples)
+            .number("Samples", "", |row| rows[row].1.samples)
+            .number("Self", "", |row| {
+                Cell::Portion(rows[row].2.weight, all).noted(
+                    report::Tone::Plain,
+                    format::counted(rows[row].2.samples, "sample"),
+                )
+            })
             .link(|row| Link::to("frame", name(row)))
             .marked(|row| rows[row].0 == focus)
             .searchable();
@@ -339,37 +341,54 @@ impl Calls {
             "Total and self",
             cx.table("stacks-totals", &sheet),
         )
-        .note("A click shows a row's callers and callees below.")
+        .note("A click shows a row's callers and callees.")
     }
 
-    fn neighbours(
-        &self,
-        cx: &Cx,
-        id: &str,
-        title: &str,
-        focus: u32,
-        key: impl Fn(Option<u32>, u32) -> Option<u32>,
-    ) -> Panel {
-        let mut rows: Vec<_> = self.tree.totals(key).into_iter().collect();
-        rows.sort_unstable_by_key(|row| row.0);
+    /// The heaviest caller and callee are next to the focus.
+    fn neighbours(&self, cx: &Cx, focus: u32) -> Panel {
+        let sorted = |relation: &'static str, sums: FxHashMap<u32, Amount>| {
+            let mut rows: Vec<_> = sums
+                .into_iter()
+                .map(|(label, amount)| (relation, label, amount))
+                .collect();
+            rows.sort_unstable_by_key(|row| (Reverse(row.2.weight), row.1));
+            rows
+        };
+        let mut rows = sorted(
+            "caller",
+            self.tree
+                .totals(|caller, callee| caller.filter(|_| callee == focus)),
+        );
+        rows.reverse();
         let whole = self
             .rows
             .iter()
             .find(|row| row.0 == focus)
-            .map_or(0, |row| row.1.weight);
-        let name = |row: usize| &*self.names[rows[row].0 as usize];
+            .map_or(Amount::default(), |row| row.1);
+        let middle = rows.len();
+        rows.push(("", focus, whole));
+        rows.extend(sorted(
+            "callee",
+            self.tree
+                .totals(|caller, callee| (caller == Some(focus)).then_some(callee)),
+        ));
+        let name = |row: usize| &*self.names[rows[row].1 as usize];
         let sheet = Sheet::new(rows.len())
+            .text("Relation", |row| rows[row].0)
             .text("Name", name)
-            .number("Samples", "", |row| rows[row].1.samples)
-            .number("Share", "", |row| Cell::Portion(rows[row].1.weight, whole))
-            .help("Of the total of the chosen row. With recursion, shares can add up to more than all")
-            .sorted()
-            .link(|row| Link::to("frame", name(row)));
-        let body = if rows.is_empty() {
-            Body::Text("None was sampled.".to_owned())
-        } else {
-            cx.table(id, &sheet)
-        };
-        Panel::new(id, format!("{title} {}", self.names[focus as usize]), body).width(Width::Half)
+            .number("Samples", "", |row| rows[row].2.samples)
+            .number("Share", "", |row| {
+                Cell::Portion(rows[row].2.weight, whole.weight)
+            })
+            .help("Of the marked row's total. With recursion, shares can add up to more than all")
+            .link(|row| Link::to("frame", name(row)))
+            .marked(|row| row == middle)
+            .focus(middle);
+        Panel::new(
+            "stacks-neighbours",
+            "Callers and callees",
+            cx.table("stacks-neighbours", &sheet),
+        )
+        .note("Of the marked row. A click moves up or down the chain.")
     }
 }

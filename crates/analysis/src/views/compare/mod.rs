@@ -24,6 +24,15 @@ impl Views for CompareViews {
         Vec::from_iter((cx.baseline.has_data() && cx.profile().is_some()).then_some("compare"))
     }
 
+    fn summary(&self, cx: &Cx, summary: &mut report::Summary) -> Work<()> {
+        let recording = cx.baseline.recording.as_ref().map(|it| &it.name);
+        let name = recording.or(cx.baseline.counts.as_ref().map(|it| &it.name));
+        summary
+            .badges
+            .extend(name.map(|name| format!("baseline: {name}")));
+        Ok(())
+    }
+
     fn diagnostics(&self, cx: &Cx) -> Work<Vec<Diagnostic>> {
         let (Some(recording), Some(modules)) = (&cx.baseline.recording, cx.modules(cx.baseline))
         else {
@@ -271,7 +280,23 @@ impl Measure {
     }
 }
 
+/// `24.8 M`
+fn abbreviated(value: f64) -> String {
+    let power = (value.max(1.0).log10() as usize / 3).min(4);
+    let number = format::fixed(value / 1000_f64.powi(power as i32), usize::from(power > 0));
+    number + ["", " k", " M", " G", " T"][power]
+}
+
 impl Figure {
+    fn long_title(&self) -> &'static str {
+        match self.measure {
+            Measure::Events => "Samples × period",
+            Measure::Latency => "Mean latency",
+            Measure::Rate(Count::Full) => "Full predicates",
+            _ => self.title,
+        }
+    }
+
     /// `+1.2 pp`, or faint and in brackets when that is within noise.
     fn cell(&self, change: Change) -> Cell {
         let (unit, factor) = self.measure.unit(change);
@@ -503,14 +528,19 @@ fn compare(sides: [&Scope; 2]) -> Work<Vec<Panel>> {
     let tile = |&(figure, change): &(&Figure, Change)| {
         let measure = figure.measure;
         let shown = |value: f64| match measure {
-            Measure::Events => format!("{value:.2e}"),
+            Measure::Events => abbreviated(value),
             Measure::Latency => format::fixed(value, 1),
             _ => measure.text(value),
         };
-        report::Fact::new(figure.title, figure.cell(change).text()).detail(format!(
-            "{} → {}",
+        report::Fact::new(figure.long_title(), figure.cell(change).text()).detail(format!(
+            "{} → {}{}",
             shown(change.before),
-            shown(change.after)
+            shown(change.after),
+            if change.is_noise() {
+                ", within noise"
+            } else {
+                ""
+            }
         ))
     };
     panels.push(Panel::new(

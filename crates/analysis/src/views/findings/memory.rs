@@ -201,8 +201,7 @@ fn finding(
         ),
     };
     let facts = format!(
-        "{}, {} {verb}, at {} cycles each: {} of {} latency.",
-        suspect.at(),
+        "{} {verb}, at {} cycles each: {} of {} latency.",
         of(wait.loads, suspect.tally.get(Count::Loads), "loads"),
         format::fixed(ratio(wait.cycles, wait.loads), 0),
         format::share(wait.cycles, evidence.all.latency),
@@ -213,6 +212,7 @@ fn finding(
         },
     );
     evidence.finding(
+        suspect,
         worst,
         format!("A load in {} {fault}.", evidence.name(worst)),
         facts,
@@ -273,24 +273,28 @@ fn sharing(evidence: &Evidence) -> Work<Vec<(usize, (f64, report::Finding))>> {
                 of(peers, counts.loads, "loads")
             ),
         };
-        let facts = format!(
-            "{} threads use the line at {}{variable}, at offsets {}. {served}, and misses are {} of all sampled latency.",
-            worst.actors,
-            format::address(worst.key.1),
-            worst.offsets(),
-            format::percent(share),
-        );
-        let finding = evidence.finding(
+        let (instruction, scope_words) = (
             worst.worst_instruction(),
-            format!("{fault} in {name}: threads contend for {subject}."),
-            facts,
-            advice,
+            if lines.len() == 1 {
+                "On that line"
+            } else {
+                "On all such lines"
+            },
         );
-        let link = worst.link(scope).and("tab", "memory");
-        Some((
-            worst.worst_instruction(),
-            (share, report::Finding { link, ..finding }),
-        ))
+        let finding = report::Finding {
+            text: format!("{fault} in {name}: threads contend for {subject}."),
+            evidence: format!(
+                "{} threads use offsets {} of the line at {}{variable}, chiefly at {}. {scope_words}, {served}, and misses are {} of all sampled latency. {advice}",
+                worst.actors,
+                worst.offsets(),
+                format::address(worst.key.1),
+                evidence.place(instruction),
+                format::percent(share),
+            ),
+            link: worst.link(scope).and("tab", "memory"),
+            ..report::Finding::default()
+        };
+        Some((instruction, (share, finding)))
     };
     Ok(groups.into_iter().filter_map(finding).collect())
 }

@@ -80,16 +80,6 @@ struct Suspect {
     worst: usize,
 }
 
-impl Suspect {
-    /// `At 2 instructions`
-    fn at(&self) -> String {
-        format!(
-            "At {}",
-            format::counted(self.members.len() as u64, "instruction")
-        )
-    }
-}
-
 impl<'a> Evidence<'a> {
     fn new(scope: &'a Scope<'a>) -> Work<Self> {
         let functions = scope.tallies(&scope.grouping("function"))?;
@@ -181,28 +171,40 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// ` Most at kernels.c:14.`, where there is more to say than the name.
+    /// `kernels.c:14`, or the nearest thing to it.
     fn place(&self, instruction: usize) -> String {
         let (code, instruction) = (&self.scope.code, &self.scope.code.instructions[instruction]);
         let stated = code
             .stated(instruction)
             .filter(|(symbols, _)| symbols.dwarf_file_size() <= QUICK_DWARF);
         match stated.and_then(|(symbols, address)| symbols.line(address)) {
-            Some((path, line)) => format!(" Most at {}:{line}.", symbols::file_name(&path)),
-            None if code.function(instruction).symbol.is_some() => {
-                format!(" Most at {}.", code.location(instruction))
-            }
-            None => String::new(),
+            Some((path, line)) => format!("{}:{line}", symbols::file_name(&path)),
+            None => code.location_or_address(instruction),
         }
     }
 
-    /// A finding that opens the code at an instruction.
-    fn finding(&self, instruction: usize, text: String, evidence: String, advice: &str) -> Finding {
+    /// A finding that opens the code at the suspect's `worst` instruction. `facts` continues a sentence.
+    fn finding(
+        &self,
+        suspect: &Suspect,
+        worst: usize,
+        text: String,
+        facts: String,
+        advice: &str,
+    ) -> Finding {
+        let place = match suspect.members.len() as u64 {
+            1 => self.place(worst),
+            count => format!(
+                "{} instructions, chiefly at {}",
+                format::count(count),
+                self.place(worst)
+            ),
+        };
         Finding {
             severity: Severity::Info,
             text,
-            evidence: format!("{evidence}{} {advice}", self.place(instruction)),
-            link: annotation::link(self.scope, instruction),
+            evidence: format!("At {place}, {facts} {advice}"),
+            link: annotation::link(self.scope, worst),
         }
     }
 }
@@ -263,8 +265,7 @@ fn mispredicts(evidence: &Evidence) -> Scored {
                 evidence.name(suspect.worst)
             );
             let facts = format!(
-                "{}, {} were mispredicted.",
-                suspect.at(),
+                "{} were mispredicted.",
                 of(
                     missed(&suspect.tally),
                     branches(&suspect.tally),
@@ -272,6 +273,7 @@ fn mispredicts(evidence: &Evidence) -> Scored {
                 )
             );
             evidence.finding(
+                &suspect,
                 suspect.worst,
                 text,
                 facts,

@@ -87,15 +87,14 @@ pub fn partial(evidence: &Evidence) -> Work<Scored> {
             ),
         };
         let facts = format!(
-            "{}, {} were partial, and lane use is {}. They are {} of the records.",
-            suspect.at(),
+            "{} were partial, and lane use is {}. These operations are {} of the records.",
             of(tally.get(Count::Partial), tally.predicated(), "operations"),
             lane_use(suspect.members.iter().map(|&id| margins[id]).sum(), tally).text(),
             format::share(tally.predicated(), evidence.all.records()),
         );
         (
             score(evidence, suspect, Count::Partial),
-            evidence.finding(suspect.worst, text, facts, advice),
+            evidence.finding(suspect, suspect.worst, text, facts, advice),
         )
     };
     Ok(suspects.iter().map(finding).collect())
@@ -108,8 +107,7 @@ pub fn empty(evidence: &Evidence) -> Scored {
             evidence.name(suspect.worst)
         );
         let facts = format!(
-            "{}, {} had no active lane. They are {} of the records.",
-            suspect.at(),
+            "{} had no active lane. These operations are {} of the records.",
             of(
                 suspect.tally.get(Count::Empty),
                 suspect.tally.predicated(),
@@ -120,7 +118,7 @@ pub fn empty(evidence: &Evidence) -> Scored {
         let advice = "Branch around the guarded work when no lane is on (svptest_any), or keep the rare case scalar.";
         (
             score(evidence, suspect, Count::Empty),
-            evidence.finding(suspect.worst, text, facts, advice),
+            evidence.finding(suspect, suspect.worst, text, facts, advice),
         )
     };
     suspects(evidence, Count::Empty)

@@ -186,58 +186,66 @@ pub fn heatmap(scope: &Scope) -> Work<Panel> {
         .unwrap_or(COLOURS[0]);
     let zoom = scope.filters.get("data").map(range);
     let most = MOST_BLOCKS.min(cx.detail.heatmap_rows.into()).max(2);
-    let size = zoom
-        .as_ref()
-        .map(|_| extent(scope))
-        .transpose()?
-        .map(|(first, last)| block_size(first, last, most));
     let bins = Bins::over(
         cx.selected(scope.profile.axis),
         cx.detail.heatmap_columns.clamp(1, 256),
     );
     let readings: Vec<_> = kinds.iter().map(|kind| reading(colour, kind)).collect();
-    let grid = scope.fold(
-        &format!("addresses {colour} {size:?} {bins:?}"),
-        Grid::default,
-        |grid, rows| {
-            for row in rows.iter() {
-                let Some(adds) = readings[row.kind()] else {
-                    continue;
-                };
-                let (Some(address), Some(bin)) = (row.data_address(), bins.index(row.time()))
-                else {
-                    continue;
-                };
-                let (region, last) = match size {
-                    Some(size) => (
-                        Region {
-                            pid: None,
-                            first: address & !(size - 1),
-                            module: None,
-                        },
-                        address | (size - 1),
-                    ),
-                    None => mapped_region(scope, row, address),
-                };
-                if grid.rows.len() == MOST_REGIONS && !grid.rows.contains_key(&region) {
-                    grid.left_out += 1;
-                    continue;
+    let grid_of = |size: Option<u64>| {
+        scope.fold(
+            &format!("addresses {colour} {size:?} {bins:?}"),
+            Grid::default,
+            |grid, rows| {
+                for row in rows.iter() {
+                    let Some(adds) = readings[row.kind()] else {
+                        continue;
+                    };
+                    let (Some(address), Some(bin)) = (row.data_address(), bins.index(row.time()))
+                    else {
+                        continue;
+                    };
+                    let (region, last) = match size {
+                        Some(size) => (
+                            Region {
+                                pid: None,
+                                first: address & !(size - 1),
+                                module: None,
+                            },
+                            address | (size - 1),
+                        ),
+                        None => mapped_region(scope, row, address),
+                    };
+                    if grid.rows.len() == MOST_REGIONS && !grid.rows.contains_key(&region) {
+                        grid.left_out += 1;
+                        continue;
+                    }
+                    let cells = grid.rows.entry(region).or_insert_with(|| Cells {
+                        last,
+                        count: 0,
+                        bins: vec![(0, 0); bins.len()],
+                    });
+                    (cells.last, cells.count) = (cells.last.max(last), cells.count + 1);
+                    cells.bins[bin].0 += if colour == "latency" {
+                        row.latency()
+                    } else {
+                        adds.into()
+                    };
+                    cells.bins[bin].1 += 1;
                 }
-                let cells = grid.rows.entry(region).or_insert_with(|| Cells {
-                    last,
-                    count: 0,
-                    bins: vec![(0, 0); bins.len()],
-                });
-                (cells.last, cells.count) = (cells.last.max(last), cells.count + 1);
-                cells.bins[bin].0 += if colour == "latency" {
-                    row.latency()
-                } else {
-                    adds.into()
-                };
-                cells.bins[bin].1 += 1;
-            }
-        },
-    )?;
+            },
+        )
+    };
+    let mappings = zoom.is_none().then(|| grid_of(None)).transpose()?;
+    // One row would say nothing, so a lone mapping is opened at once.
+    let lone = mappings
+        .as_ref()
+        .filter(|grid| grid.rows.len() == 1)
+        .and_then(|grid| grid.rows.keys().next().copied());
+    let size = (zoom.is_some() || lone.is_some())
+        .then(|| extent(scope))
+        .transpose()?;
+    let size = size.map(|(first, last)| block_size(first, last, most));
+    let grid = grid_of(size)?;
 
     let mut rows: Vec<_> = grid.rows.iter().collect();
     rows.sort_by_key(|(region, cells)| (Reverse(cells.count), **region));
@@ -286,6 +294,18 @@ pub fn heatmap(scope: &Scope) -> Work<Panel> {
         Some(PAGE) => "Each row is a 4 KiB page. Click an address for its cache lines.".to_owned(),
         Some(size) => format!("Each row is {}. Click an address to zoom in.", format::bytes(size)),
     };
+    if let Some(Region {
+        first,
+        module: Some(module),
+        ..
+    }) = lone
+    {
+        note = format!(
+            "All {nouns} fall in one mapping, {} at {}. {note}",
+            scope.code.module_name(module),
+            format::address(first)
+        );
+    }
     if hidden > 0 {
         note += &format!(
             " Quieter mappings with {} {nouns} are left out.",
