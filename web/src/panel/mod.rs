@@ -117,7 +117,7 @@ fn panel(app: App, panel: Memo<Panel>) -> AnyView {
         Body::Heatmap(_) => {
             let map = body!(panel, Heatmap);
             drawn(picture::live(move || {
-                HeatmapPicture::new(map.get(), app.axis().unit)
+                HeatmapPicture::new(map.get(), app.axis().unit, &app.theme.read())
             }))
         }
         Body::Histogram(_) => {
@@ -143,7 +143,7 @@ fn panel(app: App, panel: Memo<Panel>) -> AnyView {
     let note = move || {
         Some(panel.read().note.clone())
             .filter(|note| !note.is_empty())
-            .map(|note| view! { <p class="note">{note}</p> })
+            .map(|note| view! { <p class="note">{text::sentence(&note)}</p> })
     };
     view! {
         <section class=class data-panel=id node_ref=node>

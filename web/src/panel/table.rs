@@ -125,9 +125,11 @@ fn cell(cell: &Cell, column: &Column, row: &Row, indent: f64, arrows: Option<Any
         Tone::Better => "better",
         Tone::Worse => "worse",
     };
-    let bar = matches!(cell.bare(), Cell::Portion(..))
-        .then(|| cell.value())
-        .flatten();
+    let (shading, percent) = match (cell.bare(), cell.value()) {
+        (Cell::Portion(..), percent @ Some(_)) => ("portion", percent),
+        (Cell::Share(..), percent @ Some(_)) if cell.tone() == Tone::Plain => ("rate", percent),
+        _ => ("", None),
+    };
     let content = match *cell.bare() {
         Cell::Check(on) => {
             let name = row
@@ -139,15 +141,11 @@ fn cell(cell: &Cell, column: &Column, row: &Row, indent: f64, arrows: Option<Any
         }
         _ => cell.text().into_any(),
     };
-    let style = match bar {
+    let style = match percent {
         Some(percent) => Some(format!("--portion:{percent:.1}%")),
         None => (indent > 0.0).then(|| format!("text-indent:{indent}px")),
     };
-    let class = format!(
-        "{} {tone} {}",
-        kind_class(column),
-        if bar.is_some() { "portion" } else { "" }
-    );
+    let class = format!("{} {tone} {shading}", kind_class(column));
     view! { <td class=class style=style data-tip=Some(cell.tip()).filter(|tip| !tip.is_empty())>{arrows}{content}</td> }.into_any()
 }
 

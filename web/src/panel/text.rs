@@ -9,11 +9,27 @@ use report::{Bar, Bars, Body, Fact, Finding, Link, Severity};
 use crate::app::App;
 use crate::browser;
 
+/// A sentence, with what stands between backticks set as code.
+pub fn sentence(text: &str) -> AnyView {
+    if !text.matches('`').count().is_multiple_of(2) {
+        return text.to_owned().into_any();
+    }
+    let part = |(index, part): (usize, &str)| match index % 2 {
+        0 => part.to_owned().into_any(),
+        _ => view! { <code>{part.to_owned()}</code> }.into_any(),
+    };
+    text.split('`')
+        .enumerate()
+        .map(part)
+        .collect_view()
+        .into_any()
+}
+
 pub fn body(app: App, body: Body) -> AnyView {
     match body {
         Body::Text(text) => text
             .lines()
-            .map(|line| view! { <p class="prose">{line.to_owned()}</p> })
+            .map(|line| view! { <p class="prose">{sentence(line)}</p> })
             .collect_view()
             .into_any(),
         Body::Code(text) => code(text),
@@ -48,8 +64,8 @@ pub fn code(text: String) -> AnyView {
 
 fn facts(class: &'static str, facts: Vec<Fact>) -> AnyView {
     let fact = |fact: Fact| {
-        let detail =
-            (!fact.detail.is_empty()).then(|| view! { <dd class="detail">{fact.detail}</dd> });
+        let detail = (!fact.detail.is_empty())
+            .then(|| view! { <dd class="detail">{sentence(&fact.detail)}</dd> });
         view! { <div><dt>{fact.label}</dt><dd class="value">{fact.value}</dd>{detail}</div> }
     };
     view! { <dl class=class>{facts.into_iter().map(fact).collect_view()}</dl> }.into_any()
@@ -67,10 +83,11 @@ pub fn findings(app: App, findings: Vec<Finding>) -> AnyView {
             Severity::Warning => ("severity warning", "Warning"),
             Severity::DataLoss => ("severity danger", "Data loss"),
         };
-        let evidence = (!evidence.is_empty()).then(|| view! { <p class="evidence">{evidence}</p> });
+        let evidence =
+            (!evidence.is_empty()).then(|| view! { <p class="evidence">{sentence(&evidence)}</p> });
         let show = (!link.is_empty())
             .then(|| view! { <button on:click=move |_| app.follow(&link)>"Show"</button> });
-        view! { <li><span class=class>{name}</span><div><p>{text}</p>{evidence}</div>{show}</li> }
+        view! { <li><span class=class>{name}</span><div><p>{sentence(&text)}</p>{evidence}</div>{show}</li> }
     };
     view! { <ul class="findings">{findings.into_iter().map(finding).collect_view()}</ul> }
         .into_any()

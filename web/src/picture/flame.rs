@@ -11,6 +11,7 @@ use super::{Hit, Picture, Port};
 use crate::app::App;
 
 const ROW: f64 = 18.0;
+const BETWEEN_LANES: f64 = 8.0;
 
 pub struct FlamePicture {
     pub flame: Arc<Flame>,
@@ -22,19 +23,13 @@ pub struct FlamePicture {
     pub focus: RwSignal<Option<Span>>,
 }
 
-fn heading(lane: &Lane) -> f64 {
-    if lane.name.is_empty() { 0.0 } else { ROW + 2.0 }
-}
-
 fn lane_height(lane: &Lane) -> f64 {
-    heading(lane)
-        + lane
-            .frames
-            .iter()
-            .map(|frame| f64::from(frame.depth) + 1.0)
-            .fold(0.0, f64::max)
-            * ROW
-        + 4.0
+    lane.frames
+        .iter()
+        .map(|frame| f64::from(frame.depth) + 1.0)
+        .fold(1.0, f64::max)
+        * ROW
+        + BETWEEN_LANES
 }
 
 impl FlamePicture {
@@ -43,7 +38,8 @@ impl FlamePicture {
     }
 
     fn scale_in(&self, port: Port) -> Scale {
-        let left = if self.flame.timed {
+        let has_names = self.flame.lanes.iter().any(|lane| !lane.name.is_empty());
+        let left = if self.flame.timed || has_names {
             GUTTER - PANEL_INSET
         } else {
             0.0
@@ -70,7 +66,7 @@ impl FlamePicture {
         let scale = self.scale_in(port);
         self.lanes(port).flat_map(move |(lane, top)| {
             lane.frames.iter().filter_map(move |frame| {
-                let y = Some(top + heading(lane) + f64::from(frame.depth) * ROW)
+                let y = Some(top + f64::from(frame.depth) * ROW)
                     .filter(|y| (-ROW..port.height).contains(y))?;
                 Some((frame, scale.area(frame.span, y, ROW - 1.0)?))
             })
@@ -104,9 +100,11 @@ impl Picture for FlamePicture {
         }
         painter.clipped(rect(0.0, self.ruler(), port.width, port.height), || {
             for (lane, top) in self.lanes(port).filter(|(lane, _)| !lane.name.is_empty()) {
-                let area = rect(0.0, top, port.width, ROW);
-                painter.fill(area, theme.blank());
-                painter.fitted(&lane.name, area.inset(4.0, 0.0), theme.ink);
+                // A name stays in view for as long as its lane does.
+                let bottom = top + lane_height(lane) - BETWEEN_LANES / 2.0;
+                let y = top.max(self.ruler()).min(bottom - ROW);
+                painter.fitted(&lane.name, rect(0.0, y, scale.left - 8.0, ROW), theme.ink);
+                painter.fill(rect(0.0, bottom - 1.0, port.width, 1.0), theme.line);
             }
             for (frame, area) in self.frames(port) {
                 let area = Rect {

@@ -1,8 +1,8 @@
 //! Rows by time, under a ruler and over a legend.
 
-use report::{FEW_SAMPLES, Heatmap, Reading, TimeUnit, format};
+use report::{FEW_SAMPLES, Heatmap, Reading, Series, TimeUnit, format};
 
-use super::paint::{Painter, Rect, rect};
+use super::paint::{Painter, Rect, Theme, rect, text_width};
 use super::time::{GUTTER, PANEL_INSET, RULER, Scale};
 use super::{Hit, Picture, Port};
 
@@ -14,10 +14,11 @@ pub struct HeatmapPicture {
     /// The value of the strongest colour.
     most: f64,
     row: f64,
+    names_width: f64,
 }
 
 impl HeatmapPicture {
-    pub fn new(map: Heatmap, unit: TimeUnit) -> Self {
+    pub fn new(map: Heatmap, unit: TimeUnit, theme: &Theme) -> Self {
         let most = match (map.measure.reading, map.measure.most(&map.rows)) {
             (Reading::Share, most) => [1.0, 2.0, 5.0, 10.0, 25.0]
                 .into_iter()
@@ -27,23 +28,22 @@ impl HeatmapPicture {
             (_, most) => most,
         };
         let row = (240.0 / map.rows.len() as f64).clamp(15.0, 28.0).floor();
+        let font = theme.font();
+        let width =
+            |row: &Series| text_width(&format!("{} {}", row.name, row.detail), &font) * 1.05 + 14.0;
+        let names_width = map.rows.iter().map(width).fold(0.0, f64::max);
         Self {
             map,
             unit,
             most,
             row,
+            names_width,
         }
     }
 
     fn scale_in(&self, port: Port) -> Scale {
-        let longest = self
-            .map
-            .rows
-            .iter()
-            .map(|row| row.name.chars().count() + row.detail.chars().count())
-            .max()
-            .unwrap_or(0);
-        let left = (longest as f64 * 6.0 + 20.0)
+        let left = self
+            .names_width
             .max(GUTTER - PANEL_INSET)
             .min(port.width * 0.3)
             .floor();

@@ -96,6 +96,11 @@ impl Theme {
         theme
     }
 
+    /// The font of pictures.
+    pub fn font(&self) -> String {
+        format!("11px {}", self.sans)
+    }
+
     pub fn with_ratio(&self, ratio: f64) -> Self {
         Self {
             ratio,
@@ -200,7 +205,7 @@ impl<'a> Painter<'a> {
             context: context(canvas),
         };
         _ = painter.context.scale(theme.ratio, theme.ratio);
-        painter.context.set_font(&format!("11px {}", theme.sans));
+        painter.context.set_font(&theme.font());
         painter.context.set_text_baseline("middle");
         painter.fill(rect(0.0, 0.0, width, height), theme.surface);
         painter

@@ -231,7 +231,7 @@ pub fn row_height(timeline: &Timeline, room: f64) -> f64 {
     let least = if has_several_measures(timeline) {
         TWO_LINES
     } else {
-        22.0
+        14.0
     };
     (room / f64::from(timeline.track_count))
         .clamp(least, 56.0)

@@ -70,6 +70,19 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
         });
     });
 
+    let scrolled = move || {
+        let (count, rows) = (
+            answer.read().track_count,
+            (port.get().height - RULER) / row.get(),
+        );
+        let first = (port.get().top / row.get()).round();
+        let text = format!(
+            "{}–{} of {count} tracks",
+            first + 1.0,
+            (first + rows).round()
+        );
+        (rows.round() < f64::from(count)).then(|| view! { <span class="note" data-tip="Scroll over the names for more, or drag the line above">{text}</span> })
+    };
     let resize = move |by: f64| {
         most.set((port.get_untracked().height + by).clamp(RULER + 22.0, window_height * 0.7))
     };
@@ -112,6 +125,7 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
             />
             <div class="toolbar">
                 {chips}
+                {scrolled}
                 {controls(app, Memo::new(move |_| answer.read().controls.clone()))}
                 <div class="segments">
                     <button aria-label="Zoom out" data-tip="Zoom out (S)" on:click=move |_| time::zoom(app, 2.0)>"−"</button>
