@@ -212,6 +212,17 @@ pub fn open(app: App, role: Role, files: Files) {
     }
 }
 
+pub fn close_baseline(app: App) {
+    drop(
+        app.engine
+            .call(&Request::CloseBaseline, &JsValue::UNDEFINED),
+    );
+    app.opening
+        .drops
+        .update_value(|drops| drops.retain(|(role, _)| *role == Role::Main));
+    app.edition.update(|edition| *edition += 1);
+}
+
 pub fn cancel(app: App) {
     if app.opening.has_data.get_untracked() {
         drop(app.engine.call(&Request::Cancel, &JsValue::UNDEFINED));

@@ -9,7 +9,7 @@ use crate::builder::{Reading, Spot};
 use crate::number::{self, is_digits};
 use crate::words::{self, is_known_event, is_likely_event, is_name, is_unit, join};
 
-#[expect(
+#[allow(
     clippy::large_enum_variant,
     reason = "it lives for one line, and most lines are rows"
 )]

@@ -23,7 +23,7 @@ pub(crate) struct Line<'a> {
 }
 
 #[derive(Default)]
-#[expect(
+#[allow(
     clippy::large_enum_variant,
     reason = "it lives for one line, and most lines are rows"
 )]

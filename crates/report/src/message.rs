@@ -16,6 +16,7 @@ pub struct Source {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
     Open(Role, Vec<Source>),
+    CloseBaseline,
     Ask(Query),
     /// Gives up every load and export.
     Cancel,

@@ -122,6 +122,9 @@ impl Control {
 pub struct Summary {
     /// The names of the open files, the capture first.
     pub files: Vec<String>,
+    /// The name of what it is compared with.
+    #[serde(skip_serializing_if = "is_default")]
+    pub baseline: Option<String>,
     /// Short labels such as the core, or `synthetic`.
     pub badges: Vec<String>,
     /// Choices that apply to every tab, such as the event or the core.

@@ -37,6 +37,10 @@ pub fn receive(message: &Array) {
             load::enqueue(caller, role, sources, &message.get(2).unchecked_into())
         }
         Ok(Request::Ask(query)) => spawn_local(ask::answer(caller, query)),
+        Ok(Request::CloseBaseline) => {
+            SESSION.with_borrow_mut(Session::close_baseline);
+            caller.send(&Reply::Dropped);
+        }
         Ok(Request::Cancel) => {
             load::cancel();
             caller.send(&Reply::Dropped);

@@ -1,6 +1,7 @@
 //! A tab's panels: one widget for each kind of body.
 
 mod arrows;
+mod columns;
 pub mod controls;
 mod table;
 mod text;

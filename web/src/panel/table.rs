@@ -9,19 +9,13 @@ use report::{Answer, Cell, Column, ColumnKind, Link, Query, Row, Table, Tone, fo
 use web_sys::{KeyboardEvent, WheelEvent};
 
 use super::arrows::Arrows;
+use super::columns::{Needs, arrow_column, indent};
 use crate::app::App;
 use crate::browser::{self, px};
-use crate::picture::{Theme, text_width};
 
 const ROW: f64 = 22.0;
 const HEAD: f64 = 26.0;
 const FOOT: f64 = 20.0;
-const PADDING: f64 = 22.0;
-const INDENT: f64 = 12.0;
-/// The length of a portion's bar, as in the style sheet.
-const BAR: f64 = 64.0;
-/// Enough for an SVE load with its arrows. A table scrolls sideways rather than cut code shorter.
-const LEAST_CODE: f64 = 320.0;
 /// Browsers refuse much taller elements. Past this, a pixel of scrolling stands for more than a pixel of rows.
 const LONGEST_SCROLL: f64 = 4e6;
 /// Rows fetched beyond either end of the screen.
@@ -33,80 +27,6 @@ fn held(table: &Table) -> Range<u32> {
 
 fn holds(table: &Table, rows: Range<u32>) -> bool {
     held(table).start <= rows.start && rows.end.min(table.total) <= held(table).end
-}
-
-fn indent(row: &Row) -> f64 {
-    f64::from(row.depth.min(40)) * INDENT
-}
-
-/// The column that has the arrows before it.
-fn arrow_column(columns: &[Column]) -> usize {
-    columns
-        .iter()
-        .rposition(|column| column.kind == ColumnKind::Code)
-        .unwrap_or(0)
-}
-
-/// The widths that a column's heading and its longest cell need.
-type Need = (f64, f64);
-
-fn needs(table: &Table, theme: &Theme) -> Vec<Need> {
-    let (sans, mono) = (
-        format!("12px {}", theme.sans),
-        format!("12px {}", theme.mono),
-    );
-    let need = |(index, column): (usize, &Column)| {
-        let extra = |row: &Row| if index == 0 { indent(row) } else { 0.0 };
-        let cells = table
-            .rows
-            .iter()
-            .filter_map(|row| Some((row.cells.get(index)?.text(), extra(row))));
-        let (text, extra) = cells
-            .max_by_key(|(text, extra)| text.chars().count() + (extra / 7.0) as usize)
-            .unwrap_or_default();
-        let has_bar = table
-            .rows
-            .iter()
-            .filter_map(|row| row.cells.get(index))
-            .any(|cell| matches!(cell.bare(), Cell::Portion(..)));
-        // Figures are set as wide as a zero.
-        let text = text.replace(|letter: char| letter.is_ascii_digit(), "0");
-        let cell = text_width(
-            &text,
-            if column.kind == ColumnKind::Code {
-                &mono
-            } else {
-                &sans
-            },
-        ) * 1.04
-            + extra;
-        (
-            text_width(&format!("{} {}", column.title, column.unit), &sans) + PADDING + 8.0,
-            cell + PADDING + if has_bar { BAR } else { 0.0 },
-        )
-    };
-    table.columns.iter().enumerate().map(need).collect()
-}
-
-/// Figures are never cut. Text gives way, the widest first, down to a least width.
-fn widths(columns: &[Column], needs: &[Need], room: f64) -> Vec<f64> {
-    let capped = |cap: f64| {
-        let width = move |(column, &(heading, cell)): (&Column, &Need)| {
-            heading
-                .max(match column.kind {
-                    ColumnKind::Number => cell,
-                    ColumnKind::Text => cell.min(cap),
-                    ColumnKind::Code => cell.min(cap.max(LEAST_CODE)),
-                })
-                .ceil()
-        };
-        columns.iter().zip(needs).map(width)
-    };
-    let cap = (22..=120)
-        .rev()
-        .map(|step| f64::from(step) * 8.0)
-        .find(|&cap| capped(cap).sum::<f64>() <= room);
-    capped(cap.unwrap_or(220.0)).collect()
 }
 
 fn kind_class(column: &Column) -> &'static str {
@@ -352,27 +272,17 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
     let columns = Memo::new(move |_| (window.read().columns.clone(), window.read().sort.is_some()));
     let arrows = Memo::new(move |_| table.read().arrows.clone());
     let arrows = Memo::new(move |_| Arrows::new(&arrows.read()));
-    // Columns only widen while the table scrolls, so that they do not jump about.
-    let needs = Memo::new(move |before: Option<&(Vec<Column>, Vec<Need>)>| {
-        let (window, theme) = (window.read(), app.theme.read());
-        let mut needs = needs(&window, &theme);
-        if let Some(need) = needs.get_mut(arrow_column(&window.columns)) {
-            need.1 += arrows.read().width;
-        }
-        let before = before
-            .filter(|(columns, _)| *columns == window.columns)
-            .into_iter()
-            .flat_map(|(_, needs)| needs);
-        needs
-            .iter_mut()
-            .zip(before)
-            .for_each(|(need, before)| need.1 = need.1.max(before.1));
-        (window.columns.clone(), needs)
+    let needs = Memo::new(move |before| {
+        Needs::of(
+            &window.read(),
+            arrows.read().width,
+            &app.theme.read(),
+            before,
+        )
     });
     let size = browser::size_of(node);
-    let widths =
-        Memo::new(move |_| needs.with(|(columns, needs)| widths(columns, needs, size.get().0)));
-    let width = move || widths.read().iter().sum::<f64>();
+    let layout = Memo::new(move |_| needs.read().layout(size.get().0));
+    let width = move || layout.read().widths.iter().sum::<f64>();
     let is_wide = move || width() > size.get().0 && size.get().0 > 0.0;
     let height = move || HEAD + f64::from(visible.get()) * ROW;
 
@@ -481,8 +391,8 @@ pub fn table(app: App, id: String, title: String, table: Memo<Table>, most: Memo
             on:wheel=on_wheel
         >
             <div style:height=move || px(height() + scroll.length()) style:min-width=move || px(width())>
-                <table aria-rowcount=move || u64::from(total.get()) + 1>
-                    <colgroup>{move || widths.get().into_iter().map(|width| view! { <col style:width=px(width) /> }).collect_view()}</colgroup>
+                <table class:tight=move || layout.read().is_tight aria-rowcount=move || u64::from(total.get()) + 1>
+                    <colgroup>{move || layout.get().widths.into_iter().map(|width| view! { <col style:width=px(width) /> }).collect_view()}</colgroup>
                     <thead>
                         <tr>{move || columns.get().0.into_iter().enumerate().map(|(index, column)| heading(app, scroll.id.get_value(), table, index, column)).collect_view()}</tr>
                     </thead>

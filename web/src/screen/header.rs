@@ -1,7 +1,7 @@
 //! The top line: what is open, what is wrong with it, and the commands.
 
 use leptos::prelude::*;
-use report::{Role, Severity, View, format};
+use report::{Role, Severity, Summary, View, format};
 
 use super::Dialog;
 use super::input::Picker;
@@ -9,11 +9,28 @@ use crate::app::App;
 use crate::open;
 use crate::panel::controls::controls;
 
+/// Those that no control shows already.
+fn badges(summary: &Summary) -> Vec<String> {
+    let is_new = |badge: &&String| {
+        summary
+            .controls
+            .iter()
+            .all(|control| control.value != **badge)
+    };
+    summary.badges.iter().filter(is_new).cloned().collect()
+}
+
+fn baseline(app: App, name: String) -> AnyView {
+    let label = format!("Close the baseline {name}");
+    view! { <button class="chip" aria-label=label on:click=move |_| open::close_baseline(app)><span>"baseline: " {name}</span></button> }.into_any()
+}
+
 pub fn header(app: App, picker: Picker, dialog: RwSignal<Option<Dialog>>) -> AnyView {
     let (files, badges) = (
         app.part(|page| page.summary.files.clone()),
-        app.part(|page| page.summary.badges.clone()),
+        app.part(|page| badges(&page.summary)),
     );
+    let compared = app.part(|page| page.summary.baseline.clone());
     let problems = app.part(|page| page.summary.problems.clone());
     let files = move || {
         let files = files.read();
@@ -62,6 +79,7 @@ pub fn header(app: App, picker: Picker, dialog: RwSignal<Option<Dialog>>) -> Any
                 </button>
             </h1>
             {files}
+            {move || compared.get().map(|name| baseline(app, name))}
             {move || badges.get().into_iter().map(|badge| view! { <span class="badge">{badge}</span> }).collect_view()}
             {controls(app, app.part(|page| page.summary.controls.clone()))}
             {problems}

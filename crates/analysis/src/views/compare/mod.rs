@@ -27,9 +27,7 @@ impl Views for CompareViews {
     fn summary(&self, cx: &Cx, summary: &mut report::Summary) -> Work<()> {
         let recording = cx.baseline.recording.as_ref().map(|it| &it.name);
         let name = recording.or(cx.baseline.counts.as_ref().map(|it| &it.name));
-        summary
-            .badges
-            .extend(name.map(|name| format!("baseline: {name}")));
+        summary.baseline = name.cloned();
         Ok(())
     }
 
