@@ -54,6 +54,8 @@ test("view serves a recording with its binaries and sources", async ({ viewer, p
     await expectFunctions(viewer, samples);
     await page.reload();
     await expectFunctions(viewer, samples);
+    await viewer.click(page.getByRole("row").getByText("burn_in_child").first());
+    await expect(page.getByText("BURN(burn_in_child)").first()).toBeVisible();
   } finally {
     server.kill();
   }
@@ -69,4 +71,12 @@ test("a doctor's report shows its tests and remedies", async ({ viewer, page }, 
   await viewer.open(info.outputPath("here.json"));
   await expect(page.getByRole("banner")).toContainText("here.json");
   expect((await viewer.rows("checks"))[0]).toMatchObject({ Test: "Software sampling", Result: "works" });
+});
+
+test("a dump from stat opens with its core's table and no question", async ({ viewer, page }) => {
+  await viewer.open(join(FIXTURES, "stored/counters.csv"));
+  await expect(page.getByRole("banner")).toContainText("Neoverse N1 r4p1");
+  await expect(viewer.fact("Instructions per cycle")).toHaveText("1");
+  await viewer.tab("Counters");
+  await expect(page.getByText("Formulas: Neoverse N1")).toBeVisible();
 });

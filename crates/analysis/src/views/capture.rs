@@ -16,8 +16,7 @@ pub struct CaptureViews;
 
 impl Views for CaptureViews {
     fn tabs(&self, cx: &Cx) -> Vec<&'static str> {
-        cx.main
-            .has_data()
+        (cx.main.recording.is_some() || cx.main.counts.is_some())
             .then_some("capture")
             .into_iter()
             .collect()

@@ -26,6 +26,16 @@ fn a_stored_bundle_names_its_function() {
 }
 
 #[test]
+fn a_stored_dump_has_its_core_and_every_row() {
+    let report = report("counters.csv");
+    let (machine, rows) = (&report["machine"], &report["counters"]["row_count"]);
+    assert_eq!(
+        json!([machine["core"], machine["revision"], rows]),
+        json!(["neoverse-n1", "r4p1", 20])
+    );
+}
+
+#[test]
 fn a_stored_diagnosis_keeps_every_key() {
     let stored: Value = serde_json::from_str(include_str!("stored/doctor.json")).unwrap();
     let read = report("doctor.json");

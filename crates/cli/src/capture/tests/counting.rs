@@ -232,3 +232,66 @@ fn doctor_names_the_cause_in_the_surroundings() {
         "container"
     );
 }
+
+/// What the viewer makes of a dump.
+fn viewed(dump: &str) -> serde_json::Value {
+    let mut session = analysis::Session::default();
+    session.begin(report::Role::Main);
+    session.open("counters.csv", None);
+    session.push(dump.as_bytes());
+    assert_eq!(session.finish().refusals, [""; 0]);
+    session.json(&report::View::default())
+}
+
+#[test]
+fn the_viewer_takes_cores_and_notes_from_the_dump() {
+    let ipc = |simulator: Simulator, line: &str| {
+        let report = viewed(&dump(&simulator, line));
+        let metrics = report["metrics"].as_array().unwrap().iter();
+        let found = metrics.filter(|metric| metric["name"] == "ipc");
+        found
+            .map(|metric| {
+                format!(
+                    "{} {} {}",
+                    metric["core"], metric["revision"], metric["value"]
+                )
+                .replace('"', "")
+            })
+            .collect::<Vec<_>>()
+    };
+    let twice = |board| Simulator {
+        residency: vec![100, 50, 300, 600],
+        rates: vec![(0x08, 2000)],
+        ..Simulator::new(board)
+    };
+    for line in [
+        "stat -M ipc",
+        "stat -M ipc,cache -A",
+        "stat -M ipc -I 100 --all-user",
+    ] {
+        assert_eq!(
+            ipc(twice(Board::big_little()), line),
+            ["cortex-a55 r2p0 2.0", "cortex-x1 r1p0 2.0"],
+            "{line}"
+        );
+        assert_eq!(
+            ipc(twice(Board::neoverse(N2_R0P3)), line),
+            ["neoverse-n2 r0p3 2.0"],
+            "{line}"
+        );
+    }
+    let spelled = "stat -e cycles,armv8_pmuv3_0/event=0x8,period=9/";
+    assert_eq!(
+        ipc(twice(Board::neoverse(N2_R0P3)), spelled),
+        ["neoverse-n2 r0p3 2.0"]
+    );
+
+    let report = viewed(&dump(&a9(), "stat -e cycles:u"));
+    assert_eq!(report["machine"]["core"], "cortex-a9");
+    assert!(
+        report["diagnostics"]
+            .to_string()
+            .contains("user plus kernel"),
+        "{report}"
+    );
+}
