@@ -3,6 +3,7 @@
 mod calls;
 mod flow;
 mod peers;
+mod system;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
