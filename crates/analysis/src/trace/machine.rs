@@ -362,11 +362,19 @@ impl pt::Machine for Traced<'_> {
     fn function(&mut self, image: u32, address: u64) -> pt::Function {
         let is_gap = self.code(image, address).is_none();
         let (module, symbols) = self.symbols(image, address);
-        let named = symbols
+        let symbols = symbols.filter(|_| !is_gap);
+        let symbol = symbols
             .as_ref()
-            .filter(|_| !is_gap)
-            .and_then(|(symbols, at)| Some((symbols, symbols.function(*at)?, *at)));
-        let key = (module, named.map(|(_, symbol, _)| symbol.start), is_gap);
+            .and_then(|(symbols, at)| symbols.function(*at));
+        let unwound = || {
+            symbols
+                .as_ref()
+                .and_then(|(symbols, at)| symbols.elf()?.function_bounds(*at))
+        };
+        let bounds = symbol
+            .map(|symbol| symbol.start..symbol.end)
+            .or_else(unwound);
+        let key = (module, bounds.as_ref().map(|bounds| bounds.start), is_gap);
         let id = self
             .names
             .function_ids
@@ -374,41 +382,40 @@ impl pt::Machine for Traced<'_> {
             .copied()
             .unwrap_or_else(|| {
                 let bare = self.names.module_name(module).trim_matches(['[', ']']);
-                let name = match named {
-                    Some((_, symbol, _)) => symbol.name().into_owned(),
-                    None if is_gap => format!("[no code: {bare}]"),
-                    None => format!("[{bare}]"),
+                let name = match (symbol, &bounds) {
+                    (Some(symbol), _) => symbol.name().into_owned(),
+                    (None, Some(bounds)) => format!("{bare}+{:#x}", bounds.start),
+                    (None, None) if is_gap => format!("[no code: {bare}]"),
+                    (None, None) => format!("[{bare}]"),
                 };
-                let symbol =
-                    named.map(|(symbols, symbol, _)| (symbols.clone(), symbol.start..symbol.end));
-                let id = self.names.functions.len() as u32;
+                let (id, symbols) = (self.names.functions.len() as u32, symbols.clone());
                 self.names.functions.push(Function {
                     key: name.clone(),
                     name,
                     module,
-                    symbol,
+                    symbol: symbols.map(|found| found.0).zip(bounds.clone()),
                     is_gap,
                 });
                 self.names.function_ids.insert(key, id);
                 id
             });
-        let Some((_, symbol, at)) = named else {
+        let Some((bounds, &(_, at))) = bounds.zip(symbols.as_ref()) else {
             return pt::Function {
                 id,
                 role: Role::Unnamed,
                 end: u64::MAX,
             };
         };
-        let role = match symbol.mangled {
+        let role = match symbol.map_or("", |symbol| symbol.mangled) {
             name if name.contains(".cold") => Role::Part,
-            _ if at != symbol.start => Role::Inside,
+            _ if at != bounds.start => Role::Inside,
             "_start" => Role::Start,
             _ => Role::Entry,
         };
         pt::Function {
             id,
             role,
-            end: address.saturating_add(symbol.end - at),
+            end: address.saturating_add(bounds.end - at),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod plt;
 mod symtab;
+mod unwind;
 
 use std::io::Read;
 use std::ops::Range;
@@ -111,6 +112,7 @@ pub struct Elf {
     has_code: bool,
     damage: Option<String>,
     symbols: OnceLock<Symbols>,
+    unwound: OnceLock<Vec<Range<u64>>>,
 }
 
 impl Elf {
@@ -145,6 +147,7 @@ impl Elf {
             has_code: true,
             damage: None,
             symbols: OnceLock::new(),
+            unwound: OnceLock::new(),
         };
         if let Err(error) = file.read_sections(header, endian, data) {
             file.damage = Some(format!(
@@ -344,6 +347,18 @@ impl Elf {
         self.bytes
             .get(usize::try_from(offset).ok()?..)
             .filter(|rest| self.has_code && !rest.is_empty())
+    }
+
+    /// The bounds of the function at a stated address, as the unwind table has them. They need no symbol.
+    pub fn function_bounds(&self, address: u64) -> Option<Range<u64>> {
+        let all = self
+            .unwound
+            .get_or_init(|| unwind::read(self).unwrap_or_default());
+        let before = &all[..all.partition_point(|range| range.start <= address)];
+        before
+            .last()
+            .filter(|range| range.contains(&address))
+            .cloned()
     }
 
     /// The CRC-32 of the debug file, from `.gnu_debuglink`, and that file's name.

@@ -170,7 +170,7 @@ fn flow(trace: &Trace) -> Vec<Option<Diagnostic>> {
         .take(4)
         .map(|needed| needed.name.clone())
         .collect();
-    listed.extend((needed.len() > 4).then(|| format!("{} more", needed.len() - 4)));
+    listed.extend((needed.len() > 4).then(|| format!("and {} more", needed.len() - 4)));
     let names = trace.names();
     let reached = |module: u32| {
         names

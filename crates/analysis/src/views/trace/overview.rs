@@ -96,6 +96,13 @@ pub fn needed(trace: &Trace) -> Vec<Needed> {
         .filter(is_missing)
         .map(describe)
         .collect();
+    // The kernel's generated code has no mapping, and is listed with the rest of it.
+    needed.sort_by_key(|needed| (needed.name.clone(), needed.path.is_none()));
+    needed.dedup_by(|next, kept| {
+        let is_same = next.name == kept.name && next.path.is_none();
+        kept.time += if is_same { next.time } else { 0 };
+        is_same
+    });
     needed.sort_by_key(|needed| Reverse(needed.time));
     needed
 }
@@ -232,7 +239,11 @@ fn tiles(trace: &Trace, totals: &Totals) -> Panel {
     ];
     Panel::new(
         "pt-tiles",
-        "",
+        if trace.cx.profile().is_some() {
+            "Intel PT"
+        } else {
+            ""
+        },
         Body::Tiles(facts.into_iter().flatten().collect()),
     )
 }

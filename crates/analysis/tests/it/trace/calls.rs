@@ -82,6 +82,38 @@ fn stacks_survive_tail_calls_stubs_longjmp_exceptions_and_a_deep_start() {
 }
 
 #[test]
+fn a_stripped_program_has_the_same_functions_without_their_names() {
+    let made = make(Program::Server32, 1, 0, Format::default());
+    let stripped = made.path.with_extension("stripped");
+    let mut strip = std::process::Command::new("strip");
+    assert!(
+        strip
+            .arg(&made.run.binaries[0].0)
+            .arg("-o")
+            .arg(&stripped)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let bare = support::open(&[
+        ("perf.data", &made.bytes),
+        ("server32", &std::fs::read(stripped).unwrap()),
+    ]);
+    let [named, bare] = [made.open(), bare].map(|session| json(&session, "")["functions"].clone());
+    for rank in 0..10 {
+        assert!(
+            bare[rank]["name"]
+                .as_str()
+                .unwrap()
+                .starts_with("server32+0x")
+        );
+        for key in ["calls", "instructions", "total_instructions"] {
+            assert_eq!(bare[rank][key], named[rank][key].as_u64().unwrap());
+        }
+    }
+}
+
+#[test]
 fn totals_are_the_true_counts() {
     let made = make(
         Program::Server,
