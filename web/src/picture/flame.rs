@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use report::{Flame, Frame, Lane, Span, TimeUnit};
+use report::{Flame, Frame, Lane, Look, Span, TimeUnit};
 
 use super::paint::{Painter, Rect, rect};
 use super::time::{self, GUTTER, PANEL_INSET, RULER, Scale};
@@ -30,6 +30,39 @@ fn lane_height(lane: &Lane) -> f64 {
         .fold(1.0, f64::max)
         * ROW
         + BETWEEN_LANES
+}
+
+fn draw_frame(painter: &Painter, frame: &Frame, area: Rect) {
+    let (theme, mut label) = (painter.theme, area.inset(4.0, 0.0));
+    if frame.look == Look::Gap || frame.name.is_empty() {
+        painter.hatch(area, theme.surface.mix(theme.dim, 0.6));
+        let width = painter.width_of(&frame.name) + 8.0;
+        if !frame.name.is_empty() && width < area.width {
+            painter.tint(Rect { width, ..area }, theme.surface, 0.8);
+            painter.fitted(&frame.name, label, theme.dim);
+        }
+        return;
+    }
+    let hash = frame.name.bytes().fold(0_u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    }) >> 8;
+    let colour = theme.surface.mix(
+        theme.series(hash as usize % 7),
+        0.34 + 0.06 * f64::from(hash / 7 % 3),
+    );
+    match frame.look {
+        Look::Marked => {
+            painter.fill(area, theme.ink);
+            painter.fill(area.inset(2.0_f64.min(area.width / 2.0), 2.0), colour);
+            label = label.inset(1.0, 0.0);
+        }
+        // Lower than a call, and without a name, since it is not one.
+        Look::Crowd => return painter.fill(area.inset(0.0, 4.0), colour),
+        Look::Plain | Look::Gap => painter.fill(area, colour),
+    }
+    if area.width > 24.0 {
+        painter.fitted(&frame.name, label, theme.ink);
+    }
 }
 
 impl FlamePicture {
@@ -115,23 +148,7 @@ impl Picture for FlamePicture {
                     },
                     ..area
                 };
-                if frame.name.is_empty() {
-                    painter.hatch(area, theme.dim);
-                    continue;
-                }
-                let hash = frame.name.bytes().fold(0_u32, |hash, byte| {
-                    (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-                }) >> 8;
-                painter.fill(
-                    area,
-                    theme.surface.mix(
-                        theme.series(hash as usize % 7),
-                        0.34 + 0.06 * f64::from(hash / 7 % 3),
-                    ),
-                );
-                if area.width > 24.0 {
-                    painter.fitted(&frame.name, area.inset(4.0, 0.0), theme.ink);
-                }
+                draw_frame(painter, frame, area);
             }
         });
         scale.selection(painter, self.selection, self.unit, port.height);
