@@ -29,7 +29,9 @@ impl Views for AnnotationViews {
     }
 
     fn panels(&self, cx: &Cx, tab: &str, panels: &mut Vec<Panel>) -> Work<()> {
-        if let Some(scope) = cx.scope().filter(|_| tab == "code") {
+        // A trace in the same file may have listed the function already.
+        let is_listed = panels.iter().any(|panel| panel.id == "assembly");
+        if let Some(scope) = cx.scope().filter(|_| tab == "code" && !is_listed) {
             panels.extend(annotate(&scope)?);
         }
         Ok(())

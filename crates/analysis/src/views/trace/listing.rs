@@ -1,6 +1,4 @@
-//! Instructions: those of a short stretch in the order that they ran, and those of a function with their counts.
-
-use std::collections::BTreeMap;
+//! The instructions of a short stretch, in the order that they ran.
 
 use pt::{Block, Machine, Visit, Window};
 use report::{Body, Cell, Link, Panel, Sheet, Tone, format};
@@ -11,7 +9,7 @@ use crate::query::Work;
 use crate::trace::Trace;
 
 /// A block's instructions, at their stated addresses, with the targets of direct branches named.
-fn disassemble(trace: &Trace, block: &Block, bytes: usize) -> Vec<Instruction> {
+pub fn disassemble(trace: &Trace, block: &Block) -> Vec<Instruction> {
     let arch = if block.width == 64 {
         Arch::X86_64
     } else {
@@ -19,7 +17,7 @@ fn disassemble(trace: &Trace, block: &Block, bytes: usize) -> Vec<Instruction> {
     };
     trace.ask(|machine| {
         let code = machine.code(block.image, block.start).unwrap_or_default();
-        let code = &code[..bytes.min(code.len())];
+        let code = &code[..usize::from(block.bytes).min(code.len())];
         let mut all: Vec<_> = symbols::disassemble(arch, code, block.start)
             .into_iter()
             .flatten()
@@ -105,7 +103,7 @@ pub fn instructions(trace: &Trace) -> Work<Option<Panel>> {
             is_last,
         };
         let (mut all, count) = (
-            disassemble(trace, block, block.bytes.into()).into_iter(),
+            disassemble(trace, block).into_iter(),
             block.instructions.max(1),
         );
         lines.extend((1..=count).map(|number| match all.next() {
@@ -157,37 +155,4 @@ pub fn instructions(trace: &Trace) -> Work<Option<Panel>> {
     Ok(Some(
         Panel::new(ID, "Instructions", trace.cx.table(ID, &sheet)).note(note),
     ))
-}
-
-/// The chosen function, or else the one with the most instructions, with how often each instruction ran.
-pub fn annotation(trace: &Trace) -> Work<Panel> {
-    const ID: &str = "pt-code";
-    let totals = trace.totals()?;
-    let hottest = || {
-        totals
-            .functions
-            .iter()
-            .max_by_key(|total| total.own.instructions)
-            .map(|total| total.function)
-    };
-    let function = trace.chosen_function().or_else(hottest);
-    let blocks = trace.blocks();
-    let is_own = |(block, count): &(&Block, &u64)| {
-        Some(block.function) == function && block.bytes > 0 && **count > 0
-    };
-    let mut counts = BTreeMap::<u64, (Instruction, u64)>::new();
-    for (block, count) in blocks.iter().zip(&totals.profile.counts).filter(is_own) {
-        for instruction in disassemble(trace, block, block.bytes.into()) {
-            counts
-                .entry(instruction.address)
-                .or_insert((instruction, 0))
-                .1 += count;
-        }
-    }
-    let rows: Vec<_> = counts.into_values().collect();
-    let sheet = Sheet::new(rows.len())
-        .number("Executed", "times", |row| rows[row].1)
-        .code("Address", |row| format::address(rows[row].0.address))
-        .code("Instruction", |row| &*rows[row].0.text);
-    Ok(Panel::new(ID, "Code", trace.cx.table(ID, &sheet)))
 }

@@ -1,6 +1,7 @@
 //! The views of Intel PT.
 
 mod calls;
+mod code;
 mod diagnostics;
 mod flame;
 mod hot;
@@ -84,7 +85,7 @@ impl Views for TraceViews {
             "overview" => overview::panels(trace)?,
             "hot" => hot::panels(trace)?,
             "calls" => calls::panels(trace)?,
-            "code" if trace.has_flow() => vec![listing::annotation(trace)?],
+            "code" if trace.has_flow() => code::panels(trace)?,
             "events" => vec![packets::panel(trace, Listing::Events)],
             "records" => vec![packets::panel(trace, Listing::Packets)],
             "capture" => packets::capture_panels(trace),

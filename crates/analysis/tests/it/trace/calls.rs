@@ -161,7 +161,7 @@ fn totals_are_the_true_counts() {
         hashes
     );
 
-    let code = rows(&session, "tab=code&function=quicksort", "pt-code", 0, 1000);
+    let code = rows(&session, "tab=code&function=quicksort", "assembly", 0, 1000);
     let counts = column(&code, "Executed")
         .into_iter()
         .filter_map(|cell| cell.value())
