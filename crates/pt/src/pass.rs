@@ -102,6 +102,8 @@ pub struct Pass {
     /// Only a pass over the whole trace keeps these two.
     checkpoints: Vec<State>,
     milestones: Vec<Vec<(u64, u64)>>,
+    /// Room for those of a batch's steps.
+    times: Vec<u64>,
     /// Bytes decoded, and their number at which the next checkpoint is due.
     decoded: u64,
     due: u64,
@@ -123,6 +125,7 @@ impl Pass {
             gaps: GapCount::default(),
             checkpoints: Vec::new(),
             milestones: Vec::new(),
+            times: Vec::new(),
             decoded: 0,
             due: u64::MAX,
         }
@@ -322,10 +325,15 @@ impl Pass {
             slot(&mut self.state.stacks, thread as usize, Arc::default());
         }
         let stack = Arc::make_mut(&mut self.state.stacks[thread as usize]);
-        for step in steps {
+        self.times.clear();
+        self.times.extend(steps.iter().map(|step| step.ticks));
+        if self.pace == Pace::Clock {
+            trace.machine.times(&mut self.times);
+        }
+        for (step, &time) in steps.iter().zip(&self.times) {
             let now = Cost {
                 instructions: step.instructions,
-                time: time(self.pace, trace.machine, step.ticks).max(stack.time),
+                time: time.max(stack.time),
                 cycles: step.cycles,
             };
             let mut cost = Cost {

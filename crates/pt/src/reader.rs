@@ -22,6 +22,59 @@ pub fn sniff(mut head: &[u8]) -> bool {
     false
 }
 
+/// A [`Packet`] that fits in registers.
+#[derive(Clone, Copy)]
+pub(crate) enum Common {
+    Pad,
+    /// So many outcomes in the low bits; the bits above them mean nothing.
+    Tnt(u64, u8),
+    Cyc,
+    Tip(u64),
+}
+
+/// The sums of some PADs, short TNTs and short CYCs, in fields of 12 bits.
+#[derive(Clone, Copy)]
+pub(crate) struct Skimmed(u64);
+
+impl Skimmed {
+    /// No field overflows in so many bytes.
+    const LONGEST: u64 = 512;
+    /// 0 for a byte that starts any other packet.
+    const OF_BYTE: [u64; 256] = {
+        let (mut table, mut byte) = ([0; 256], 0_u64);
+        while byte < 256 {
+            table[byte as usize] = match byte {
+                0 => 1,
+                4.. if byte & 1 == 0 => 1 << 12 | (byte.ilog2() as u64 - 1) << 24,
+                _ if byte & 7 == 3 => 1 << 36 | byte >> 3 << 48,
+                _ => 0,
+            };
+            byte += 1;
+        }
+        table
+    };
+
+    pub fn pads(self) -> u64 {
+        self.0 & 0xfff
+    }
+
+    pub fn tnts(self) -> u64 {
+        self.0 >> 12 & 0xfff
+    }
+
+    pub fn outcomes(self) -> u64 {
+        self.0 >> 24 & 0xfff
+    }
+
+    pub fn cycs(self) -> u64 {
+        self.0 >> 36 & 0xfff
+    }
+
+    fn cycles(self) -> u64 {
+        self.0 >> 48
+    }
+}
+
 /// A position in a [`Stream`]. A copy goes on from the same place.
 #[derive(Clone, Debug)]
 pub struct Reader {
@@ -124,6 +177,62 @@ impl Reader {
             _ => return Some(self.follow(stream, packet)),
         }
         Some(packet)
+    }
+
+    /// What [`Self::common`] reads from, until [`Self::next`] is called again.
+    #[inline(always)]
+    pub(crate) fn segment<'a>(&self, stream: &'a Stream) -> &'a [u8] {
+        // In a PEBS block, an item looks like a TNT.
+        let segment = stream
+            .segments
+            .get(self.segment)
+            .filter(|_| self.item_bytes == 0);
+        segment.map_or(&[], |segment| &segment.bytes)
+    }
+
+    /// [`Self::next`] for the packets that make up most of a trace. It reads nothing if the next is another.
+    #[inline(always)]
+    pub(crate) fn common(&mut self, segment: &[u8]) -> Option<Common> {
+        let word = u64::from_le_bytes(*segment.get(self.at..)?.first_chunk()?);
+        let first = word as u8;
+        if first & 1 == 0 && first > 2 {
+            (self.at, self.next_fup) = (self.at + 1, FupRole::Interrupt);
+            Some(Common::Tnt(u64::from(first >> 1), first.ilog2() as u8 - 1))
+        } else if first & 3 == 3 && (word & 0x104 != 0x104) & (word & 0xff_ff04 != 0xf3_0204) {
+            // A CYC of one or two bytes that is not followed by an OVF (SKD007).
+            let long = word >> 2 & 1;
+            self.at += 1 + long as usize;
+            self.clock
+                .cyc(u64::from(first >> 3) | (((word >> 9 & 0x7f) << 5) * long));
+            Some(Common::Cyc)
+        } else if first == 0x2d || first == 0x4d {
+            let bits = 16 * (first >> 5);
+            self.last_ip = self.last_ip >> bits << bits | word >> 8 & ((1 << bits) - 1);
+            (self.at, self.next_fup) = (self.at + 1 + usize::from(bits / 8), FupRole::Interrupt);
+            Some(Common::Tip(self.last_ip))
+        } else {
+            self.at += usize::from(first == 0);
+            (first == 0).then_some(Common::Pad)
+        }
+    }
+
+    /// Passes over a row of packets that are a single byte, ending before `limit` bytes. It does not branch on their kind.
+    #[inline(always)]
+    pub(crate) fn skim(&mut self, stream: &Stream, limit: u64) -> Skimmed {
+        let bytes = self.segment(stream).get(self.at..).unwrap_or_default();
+        let (mut sums, mut len) = (0, 0);
+        for &byte in &bytes[..bytes.len().min(limit.min(Skimmed::LONGEST) as usize)] {
+            match Skimmed::OF_BYTE[usize::from(byte)] {
+                0 => break,
+                sum => (sums, len) = (sums + sum, len + 1),
+            }
+        }
+        let skimmed = Skimmed(sums);
+        self.at += len;
+        self.clock.cyc(skimmed.cycles());
+        self.next_fup =
+            std::hint::select_unpredictable(skimmed.tnts() > 0, FupRole::Interrupt, self.next_fup);
+        skimmed
     }
 
     /// Moves on from the end of a segment or from bytes that are no packet, and says if anything was lost.

@@ -195,6 +195,12 @@ impl Survey {
         while !self.done && scanner.reader.offset() < goal {
             let mark = scanner.reader.offset() + STRIDE;
             while scanner.reader.offset() < mark {
+                let row = scanner.reader.skim(stream, mark - scanner.reader.offset());
+                self.counts[Packet::Pad.kind()] += row.pads();
+                self.counts[Packet::Tnt { bits: 0, count: 0 }.kind()] += row.tnts();
+                self.counts[Packet::Cyc(0).kind()] += row.cycs();
+                scanner.tally.packets += row.tnts() + row.cycs();
+                scanner.tally.branches += row.outcomes();
                 let offset = scanner.reader.offset();
                 let Some(packet) = scanner.next(stream) else {
                     self.done = true;

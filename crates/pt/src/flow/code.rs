@@ -3,18 +3,21 @@
 use iced_x86::{Code as Op, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
 use rustc_hash::FxHashMap;
 
+use super::Action;
 use crate::{Machine, Role};
 
 pub(crate) const UNLINKED: u32 = u32::MAX;
 /// The outcomes of one run at most: a whole short TNT.
 pub(crate) const RUN_BITS: u8 = 6;
 /// A block gets a table of runs at this count.
-pub(crate) const HOT: u64 = 32;
+const HOT: u64 = 64;
 const RUNS_PER_TABLE: usize = 2 << RUN_BITS;
 const MOST_RUNS: usize = RUNS_PER_TABLE << 15;
 const MOST_INSTRUCTIONS: u16 = 1024;
 /// Past this many blocks, addresses without code are no longer told apart.
 const MOST_MISSING: usize = 1 << 21;
+/// How many blocks in a row that need no packet a run may pass.
+const MOST_DIRECT: usize = 8;
 const RECENT: usize = 1 << 12;
 
 /// How a block ends. Those up to `Call` need no packet.
@@ -75,15 +78,32 @@ impl Block {
     }
 }
 
-/// Where some outcomes lead from a block, as far as they stay in its function and meet only direct jumps.
-#[derive(Clone, Copy, Debug, Default)]
+/// Where some outcomes lead from a block, up to and with the first branch that leaves its function.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Run {
-    pub hits: u64,
+    /// At its maximum, it is added to the blocks before it is used again.
+    pub hits: u32,
+    /// The block that it leads to, unless it ends in a return.
     pub end: u32,
+    /// The block after its call.
+    pub back: u32,
+    /// 0 if it leads nowhere.
     pub instructions: u16,
-    /// The outcomes that it takes; 0 if not even the first.
+    /// The outcomes that it takes.
     pub used: u8,
-    pub known: bool,
+    /// How it leaves the function: a call, jump or return; else [`Action::Tick`].
+    pub action: Action,
+}
+
+impl Run {
+    const UNKNOWN: Self = Self {
+        hits: 0,
+        end: 0,
+        back: 0,
+        instructions: 0,
+        used: u8::MAX,
+        action: Action::Tick,
+    };
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,7 +119,7 @@ struct Recent {
 /// The blocks met so far. It serves every pass with the same [`Machine`].
 pub struct Code {
     pub(crate) blocks: Vec<Block>,
-    /// For each hot block, a table by outcomes with their stop bit.
+    /// For each hot block, a table by outcomes with their stop bit. The first is empty, and serves the others.
     pub(crate) runs: Vec<Run>,
     /// By image, stated address, width, and the length of a block that was cut short.
     ids: FxHashMap<(u32, u64, u8, u16), u32>,
@@ -110,7 +130,7 @@ impl Default for Code {
     fn default() -> Self {
         Self {
             blocks: Vec::new(),
-            runs: vec![Run::default()],
+            runs: vec![Run::UNKNOWN; RUNS_PER_TABLE],
             ids: FxHashMap::default(),
             recent: vec![Recent::default(); RECENT]
                 .try_into()
@@ -261,14 +281,16 @@ impl Code {
         Some(self.blocks[id as usize].next[side])
     }
 
-    /// Gives a block a table of runs, while there is room.
-    #[cold]
-    pub(crate) fn heat(&mut self, id: u32) {
-        if self.runs.len() < MOST_RUNS && self.blocks[id as usize].runs == 0 {
-            self.blocks[id as usize].runs = self.runs.len() as u32;
-            self.runs
-                .resize(self.runs.len() + RUNS_PER_TABLE, Run::default());
+    /// Whether a block that needs a packet soon follows. An endless loop must be left to the walker, which notices it.
+    fn needs_packet_soon(&mut self, machine: &mut dyn Machine, mut id: u32) -> bool {
+        for _ in 0..MOST_DIRECT {
+            let end = self.blocks[id as usize].end;
+            match (end <= End::Call).then(|| self.link(machine, id, (end >= End::Jump).into())) {
+                Some(Some(next)) => id = next,
+                _ => return true,
+            }
         }
+        false
     }
 
     /// Follows the outcomes under the stop bit of `key`, and tells `each` the blocks of the run.
@@ -280,43 +302,77 @@ impl Code {
         mut each: impl FnMut(&mut Block),
     ) -> Run {
         let mut run = Run {
-            known: true,
-            ..Run::default()
+            used: 0,
+            ..Run::UNKNOWN
         };
-        // Blocks count only once a branch after them has taken an outcome, since an interrupt may come first.
-        let (mut id, mut waiting, mut left) = (first, Vec::new(), key.ilog2());
-        while left > 0 && waiting.len() < 8 {
-            let block = self.blocks[id as usize];
-            let side = match block.end {
-                End::Fall => 0,
-                End::Jump => 1,
-                End::Conditional => key >> (left - 1) & 1,
-                _ => break,
+        // Blocks count only while an outcome remains for a branch after them, since an interrupt may come first.
+        let (mut id, mut left) = (first, key.ilog2());
+        let (mut waiting, mut waits) = ([0; MOST_DIRECT], 0);
+        while left > 0 && waits < MOST_DIRECT && run.action == Action::Tick {
+            let (block, taken) = (self.blocks[id as usize], key >> (left - 1) & 1);
+            let next = match block.end {
+                End::Fall => self.link(machine, id, 0),
+                End::Jump | End::Call => self.link(machine, id, 1),
+                End::Conditional => self.link(machine, id, taken),
+                End::Return if taken == 1 => Some(id),
+                _ => None,
             };
-            let Some(next) = self
-                .link(machine, id, side)
-                .filter(|&next| self.blocks[next as usize].function == block.function)
-            else {
+            let Some(next) = next else { break };
+            let action = match block.end {
+                End::Return => Action::Return,
+                End::Call => Action::Call,
+                _ if self.blocks[next as usize].function != block.function => Action::Jump,
+                _ => Action::Tick,
+            };
+            let takes = block.end > End::Call;
+            if !takes && action != Action::Tick && !self.needs_packet_soon(machine, next) {
                 break;
-            };
-            waiting.push(id);
-            id = next;
-            if block.end == End::Conditional {
-                for passed in waiting.drain(..) {
+            }
+            if action == Action::Call {
+                let Some(back) = self.link(machine, id, 0) else {
+                    break;
+                };
+                run.back = back;
+            }
+            (waiting[waits], waits, id) = (id, waits + 1, next);
+            if takes || action != Action::Tick {
+                for &passed in &waiting[..std::mem::take(&mut waits)] {
                     run.instructions += self.blocks[passed as usize].instructions;
                     each(&mut self.blocks[passed as usize]);
                 }
-                (run.end, run.used, left) = (id, run.used + 1, left - 1);
+                (run.end, run.action) = (next, action);
+                (run.used, left) = (run.used + u8::from(takes), left - u32::from(takes));
             }
         }
         run
     }
 
-    /// Works out an entry of a block's table.
-    #[cold]
-    pub(crate) fn learn(&mut self, machine: &mut dyn Machine, id: u32, key: usize) {
-        let run = self.trace(machine, id, key, |_| {});
-        self.runs[self.blocks[id as usize].runs as usize + key] = run;
+    /// Works out an entry of a hot block's table, and says whether that is new. Tables are given while there is room.
+    #[inline(always)]
+    pub(crate) fn learn(&mut self, machine: &mut dyn Machine, id: u32, key: usize) -> bool {
+        let block = &mut self.blocks[id as usize];
+        if block.runs == 0 {
+            if block.count < HOT || block.end > End::Return || self.runs.len() >= MOST_RUNS {
+                return false;
+            }
+            block.runs = self.runs.len() as u32;
+            self.runs
+                .resize(self.runs.len() + RUNS_PER_TABLE, Run::UNKNOWN);
+        }
+        let at = block.runs as usize + key;
+        let is_new = self.runs[at].used == Run::UNKNOWN.used || self.runs[at].hits == u32::MAX;
+        if is_new {
+            self.settle(machine, id, key);
+        }
+        is_new
+    }
+
+    /// Makes an entry anew, and adds its hits to its blocks.
+    #[inline(never)]
+    fn settle(&mut self, machine: &mut dyn Machine, id: u32, key: usize) {
+        let at = self.blocks[id as usize].runs as usize + key;
+        let hits = u64::from(self.runs[at].hits);
+        self.runs[at] = self.trace(machine, id, key, |block| block.count += hits);
     }
 
     /// How often each block ran since this was last asked.
@@ -324,9 +380,8 @@ impl Code {
         for id in 0..self.blocks.len() {
             let table = self.blocks[id].runs as usize;
             for key in (2..RUNS_PER_TABLE).take_while(|_| table != 0) {
-                let hits = std::mem::take(&mut self.runs[table + key].hits);
-                if hits != 0 {
-                    self.trace(machine, id as u32, key, |block| block.count += hits);
+                if self.runs[table + key].hits != 0 {
+                    self.settle(machine, id as u32, key);
                 }
             }
         }

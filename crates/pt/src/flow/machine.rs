@@ -10,6 +10,13 @@ pub trait Machine {
     /// The time at a TSC value. It never decreases.
     fn time(&self, ticks: u64) -> u64;
 
+    /// [`Self::time`] of each, for the price of one dynamic call.
+    fn times(&self, ticks: &mut [u64]) {
+        ticks
+            .iter_mut()
+            .for_each(|ticks| *ticks = self.time(*ticks));
+    }
+
     /// Who owns a stream at a time. The time is `u64::MAX` in a trace without one. Between two threads' turns,
     /// a trace that is still `on` belongs to the earlier, and one that is about to start to the later.
     fn turn(&mut self, stream: usize, time: u64, on: bool) -> Turn;

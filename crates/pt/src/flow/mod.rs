@@ -10,6 +10,7 @@ pub use machine::{Function, Gap, GapCount, Machine, Pace, Place, Role, Turn};
 pub(crate) use tape::{Action, Step};
 pub(crate) use walker::World;
 
+use crate::reader::Common;
 use crate::{FupRole, Packet, Reader, Settings, Stream};
 use walker::{State, Walker};
 
@@ -36,6 +37,8 @@ pub(crate) struct Decoder {
     status: Option<Option<u64>>,
     /// Whether a CYC has given the time of the next packet about flow.
     clocked: bool,
+    /// The offset from which the batch may end.
+    goal: u64,
     /// The offset at which steps get a time even without a timing packet, so that not too many wait.
     deadline: u64,
     /// The offset and ticks of the next PSB+ with a TSC, as last looked for.
@@ -63,6 +66,7 @@ impl Decoder {
             source: None,
             status: None,
             clocked: false,
+            goal: 0,
             deadline: 0,
             stamp: (0, 0),
             done: false,
@@ -75,7 +79,7 @@ impl Decoder {
 
     /// The ticks that the last batch reached.
     pub fn ticks(&self) -> u64 {
-        self.walker.tape.ticks
+        self.walker.tape.ticks()
     }
 
     /// The thread and the steps of the last batch.
@@ -132,8 +136,8 @@ impl Decoder {
         let ticks = match self.stamp.0 {
             u64::MAX => tape.extrapolate(),
             _ => tape
-                .ticks
-                .saturating_add((self.stamp.1.saturating_sub(tape.ticks) as f64 * share) as u64),
+                .ticks()
+                .saturating_add((self.stamp.1.saturating_sub(tape.ticks()) as f64 * share) as u64),
         };
         self.anchor_at(ticks, false);
     }
@@ -162,6 +166,9 @@ impl Decoder {
         }
         if let Some(turn) = self.next_turn.take() {
             let other = turn.thread != self.turn.thread;
+            if turn.process != self.turn.process {
+                self.walker.unlink_returns();
+            }
             (self.turn, self.walker.process) = (turn, turn.process);
             if other {
                 self.walker.hand_over(world);
@@ -175,6 +182,7 @@ impl Decoder {
             self.walker.tnt(world, bits, count);
         }
         self.decode(stream, world, until);
+        self.walker.tape.resolve();
         if world.gaps.mismatches != mismatches {
             world
                 .gaps
@@ -192,94 +200,54 @@ impl Decoder {
         }
     }
 
-    /// Returns only when every step has its time.
+    /// Returns only when every step has an anchor after it.
     fn decode(&mut self, stream: &Stream, world: &mut World, until: u64) {
-        let mut goal = self.offset() + BATCH;
+        self.goal = self.offset() + BATCH;
+        let mut segment = self.reader.segment(stream);
         loop {
-            let Some(packet) = self.reader.next(stream) else {
-                self.done = true;
-                return self.estimate(stream);
+            let ends = match self.reader.common(segment) {
+                Some(Common::Pad) => continue,
+                Some(Common::Tnt(bits, count)) => self.tnt(world, bits, count),
+                Some(Common::Cyc) => {
+                    self.clocked = self.counts_cycles();
+                    false
+                }
+                Some(Common::Tip(target)) => self.tip(world, target),
+                None => {
+                    let ends = self.any(stream, world, until);
+                    segment = self.reader.segment(stream);
+                    ends
+                }
             };
-            match packet {
-                Packet::Pad => continue,
-                Packet::Tnt { bits, mut count } if count > 0 => {
-                    self.source = None;
-                    if self.clocked {
-                        // A CYC gives the time of the first branch.
-                        count -= 1;
-                        self.first_outcome(world, bits >> count);
-                        if self.walker.defers(bits, count) {
-                            continue;
-                        }
-                        if self.offset() >= goal {
-                            return self.outcomes = (bits, count);
-                        }
-                    }
-                    self.walker.tnt(world, bits, count);
-                }
-                Packet::Cyc(_) => self.clocked = self.counts_cycles(),
-                Packet::Mtc(_) | Packet::Tsc(_) if self.pace == Pace::Clock => {
-                    let turns = self.turns(world, false);
-                    if self.walker.time > until {
-                        goal = 0;
-                    }
-                    let moved = self.reader.ticks() > self.ticks();
-                    // With CYC, the next branch gets a better time.
-                    let waits_for_cyc = self.counts_cycles() && self.walker.state != State::Off;
-                    if turns || moved && !waits_for_cyc {
-                        self.anchor();
-                        if turns || self.offset() >= goal {
-                            return;
-                        }
-                    }
-                }
-                _ => {
-                    let clocked = self.clocked;
-                    if self.event(world, packet) {
-                        return self.anchor();
-                    }
-                    if clocked
-                        && !self.clocked
-                        && self.offset() >= goal
-                        && self.walker.tape.is_anchored()
-                    {
-                        return;
-                    }
-                }
+            if ends {
+                return;
             }
             if self.offset() >= self.deadline {
                 self.estimate(stream);
-                if self.offset() >= goal {
+                if self.offset() >= self.goal {
                     return;
                 }
             }
         }
     }
 
-    fn first_outcome(&mut self, world: &mut World, bits: u64) {
-        self.walker.tnt(world, bits, 1);
-        self.anchor();
-    }
-
-    /// Takes a packet that is neither TNT nor time, and says whether a new turn must begin first.
-    #[inline(always)]
-    fn event(&mut self, world: &mut World, packet: Packet) -> bool {
+    /// Takes the next packet, whatever it is. Like the other handlers, it says whether the batch ends there.
+    #[inline(never)]
+    fn any(&mut self, stream: &Stream, world: &mut World, until: u64) -> bool {
+        let Some(packet) = self.reader.next(stream) else {
+            self.done = true;
+            self.estimate(stream);
+            return true;
+        };
         match packet {
-            Packet::Tip(Some(target)) => match self.source.take() {
-                Some((from, aborted)) => self.walker.interrupt(world, from, target, aborted),
-                None => self.walker.tip(world, target),
-            },
-            Packet::TipPge(Some(address)) => {
-                self.source = None;
-                self.walker.pause(Gap::Off, 0);
-                if self.turns(world, true) {
-                    self.enable = Some(address);
-                    return true;
-                }
-                if self.clocked {
-                    self.anchor();
-                }
-                self.walker.land(world, address);
+            Packet::Tnt {
+                bits,
+                count: count @ 1..,
+            } => return self.tnt(world, bits, count),
+            Packet::Tip(Some(target)) => return self.tip(world, target),
+            Packet::TipPge(Some(address)) => return self.enable(world, address),
+            Packet::Mtc(_) | Packet::Tsc(_) if self.pace == Pace::Clock => {
+                return self.tick(world, matches!(packet, Packet::Mtc(_)), until);
             }
             Packet::TipPgd(target) => match self.source.take() {
                 Some((from, _)) => self.walker.pause(Gap::Off, from),
@@ -292,10 +260,78 @@ impl Decoder {
                 return false;
             }
         }
-        if self.clocked {
-            self.anchor();
+        self.clock_in()
+    }
+
+    /// Gives the flow so far the time of the CYC before its last packet, if there was one.
+    #[inline(always)]
+    fn clock_in(&mut self) -> bool {
+        let clocked = self.clocked;
+        if clocked {
+            self.anchor_at(self.reader.ticks(), self.counts_cycles());
         }
+        clocked && self.offset() >= self.goal
+    }
+
+    #[inline(always)]
+    fn tnt(&mut self, world: &mut World, bits: u64, mut count: u8) -> bool {
+        self.source = None;
+        if self.clocked {
+            // A CYC gives the time of the first branch.
+            count -= 1;
+            self.walker.tnt(world, bits >> count, 1);
+            let ends = self.clock_in();
+            if self.walker.defers(bits, count) {
+                return false;
+            }
+            if ends {
+                self.outcomes = (bits, count);
+                return true;
+            }
+        }
+        self.walker.tnt(world, bits, count);
         false
+    }
+
+    #[inline(always)]
+    fn tip(&mut self, world: &mut World, target: u64) -> bool {
+        match self.source.take() {
+            Some((from, aborted)) => self.walker.interrupt(world, from, target, aborted),
+            None => self.walker.tip(world, target),
+        }
+        self.clock_in()
+    }
+
+    fn enable(&mut self, world: &mut World, address: u64) -> bool {
+        self.source = None;
+        self.walker.pause(Gap::Off, 0);
+        if self.turns(world, true) {
+            self.enable = Some(address);
+            self.anchor();
+            return true;
+        }
+        self.clock_in();
+        self.walker.land(world, address);
+        false
+    }
+
+    /// An MTC or a TSC.
+    fn tick(&mut self, world: &mut World, is_mtc: bool, until: u64) -> bool {
+        let (turns, is_off) = (self.turns(world, false), self.walker.state == State::Off);
+        if self.walker.time > until {
+            self.goal = 0;
+        }
+        // With CYC, the next branch gets a better time.
+        let waits_for_cyc = self.counts_cycles() && !is_off;
+        if !turns && (waits_for_cyc || self.reader.ticks() <= self.ticks()) {
+            return false;
+        }
+        self.anchor();
+        // A TSC comes just as tracing is armed, but an MTC at any time in a pause.
+        if is_off && is_mtc {
+            self.walker.tape.pause();
+        }
+        turns || self.offset() >= self.goal
     }
 
     fn fup(&mut self, world: &mut World, address: u64, role: FupRole) {
@@ -334,6 +370,7 @@ impl Decoder {
 
     fn note(&mut self, world: &mut World, packet: Packet) {
         match packet {
+            Packet::Cyc(_) => self.clocked = self.counts_cycles(),
             Packet::ModeExec(width) => self.walker.width = width,
             Packet::Psb => self.status = Some(None),
             Packet::PsbEnd => match self.status.take() {

@@ -37,47 +37,82 @@ pub(crate) struct Step {
     pub role: Role,
     pub function: u32,
     pub address: u64,
-    /// These three count from the start of the stream. Until it is anchored, `ticks` holds the progress.
+    /// These three count from the start of the stream.
     pub instructions: u64,
+    /// Until [`Tape::resolve`], the progress.
     pub ticks: u64,
+    /// Until then, the index of the anchor before it.
     pub cycles: u64,
+}
+
+/// A point of the flow whose time is known.
+#[derive(Clone, Copy, Debug, Default)]
+struct Anchor {
+    progress: u64,
+    ticks: u64,
+    cycles: u64,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tape {
     pub steps: Vec<Step>,
-    /// The steps that have their time.
-    anchored: usize,
+    /// Those of this batch before `last`.
+    anchors: Vec<Anchor>,
+    last: Anchor,
     pub instructions: u64,
     /// A guess at the instructions in gaps. Progress is the sum of the two.
     pub unseen: u64,
-    /// The last anchor.
-    progress: u64,
-    pub ticks: u64,
-    cycles: u64,
-    /// The number of steps up to the last pause that waits for its time.
-    paused_after: Option<usize>,
+    /// The number of steps and the progress at the last pause that waits for its time.
+    pause: Option<(usize, u64)>,
     ticks_per_instruction: f64,
+}
+
+fn scale(amount: u64, rate: f64) -> u64 {
+    (amount as f64 * rate) as u64
+}
+
+fn ratio(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
 }
 
 impl Tape {
     pub fn new(ticks: u64) -> Self {
         Self {
             steps: Vec::new(),
-            anchored: 0,
+            anchors: Vec::new(),
+            last: Anchor {
+                ticks,
+                ..Anchor::default()
+            },
             instructions: 0,
             unseen: 0,
-            progress: 0,
-            ticks,
-            cycles: 0,
-            paused_after: None,
+            pause: None,
             ticks_per_instruction: 1.0,
         }
     }
 
+    /// Those of the last anchor.
+    pub fn ticks(&self) -> u64 {
+        self.last.ticks
+    }
+
     #[inline(always)]
-    pub fn push(&mut self, action: Action, function: u32, role: Role, address: u64) {
-        let (instructions, ticks) = (self.instructions, self.instructions + self.unseen);
+    fn progress(&self) -> u64 {
+        self.instructions + self.unseen
+    }
+
+    /// Adds a step if it is `wanted`, without a branch that the host could mispredict.
+    #[inline(always)]
+    pub fn push_if(
+        &mut self,
+        wanted: bool,
+        action: Action,
+        function: u32,
+        role: Role,
+        address: u64,
+    ) {
+        let (len, instructions) = (self.steps.len(), self.instructions);
+        let (ticks, cycles) = (self.progress(), self.anchors.len() as u64);
         self.steps.push(Step {
             action,
             role,
@@ -85,16 +120,24 @@ impl Tape {
             address,
             instructions,
             ticks,
-            cycles: 0,
+            cycles,
         });
-        if action == Action::Pause {
-            self.paused_after = Some(self.steps.len());
-        }
+        self.steps.truncate(len + usize::from(wanted));
     }
 
-    /// Adds a step at the last anchor, when no step waits.
+    #[inline(always)]
+    pub fn push(&mut self, action: Action, function: u32, role: Role, address: u64) {
+        self.push_if(true, action, function, role, address);
+    }
+
+    /// Says that tracing is off here, for a time that no packet has given.
+    pub fn pause(&mut self) {
+        self.pause = Some((self.steps.len(), self.progress()));
+    }
+
+    /// Adds a step at the last anchor, after [`Self::resolve`].
     pub fn mark(&mut self, action: Action) {
-        let (instructions, ticks, cycles) = (self.instructions, self.ticks, self.cycles);
+        let (instructions, Anchor { ticks, cycles, .. }) = (self.instructions, self.last);
         self.steps.push(Step {
             action,
             role: Role::Unnamed,
@@ -106,54 +149,90 @@ impl Tape {
         });
     }
 
-    /// Whether no step and no instruction waits for its time.
-    pub fn is_anchored(&self) -> bool {
-        self.anchored == self.steps.len() && self.progress == self.instructions + self.unseen
-    }
-
     pub fn clear(&mut self) {
         self.steps.clear();
-        self.anchored = 0;
+        self.pause = self.pause.map(|(_, progress)| (0, progress));
     }
 
     /// The ticks by now, had the pace stayed as it was.
     pub fn extrapolate(&self) -> u64 {
-        let progress = self.instructions + self.unseen - self.progress;
-        self.ticks
-            .saturating_add((progress as f64 * self.ticks_per_instruction) as u64)
+        let made = self.progress() - self.last.progress;
+        self.last
+            .ticks
+            .saturating_add(scale(made, self.ticks_per_instruction))
     }
 
-    /// Says that flow reached this point at `ticks`. Unless that is `exact`, it is only known to be no later: if
-    /// tracing was off in between, the instructions get their usual time and the pause gets the rest.
+    /// Says that flow reached this point at `ticks`. Unless that is `exact`, it is only known to be no later.
     #[inline(always)]
     pub fn anchor(&mut self, ticks: u64, cycles: u64, exact: bool) {
-        let (progress, ticks) = (self.instructions + self.unseen, ticks.max(self.ticks));
-        if !exact || self.anchored < self.steps.len() {
-            self.spread(progress, ticks, cycles, exact);
+        let next = Anchor {
+            progress: self.progress(),
+            ticks: ticks.max(self.last.ticks),
+            cycles,
+        };
+        if !exact {
+            self.approach(next);
         }
-        (self.progress, self.ticks, self.cycles) = (progress, ticks, cycles);
+        self.anchors.push(std::mem::replace(&mut self.last, next));
+        self.pause = None;
     }
 
-    fn spread(&mut self, progress: u64, ticks: u64, cycles: u64, exact: bool) {
-        let scale = |amount: u64, rate: f64| (amount as i64 as f64 * rate) as i64 as u64;
-        let made = (progress - self.progress) as i64 as f64;
-        let mut rate = (ticks - self.ticks) as i64 as f64 / made.max(1.0);
-        let cycle_rate = cycles.wrapping_sub(self.cycles) as i64 as f64 / made.max(1.0);
-        let pause = self.paused_after.take().filter(|_| !exact);
-        if pause.is_some() {
-            rate = rate.min(self.ticks_per_instruction);
-        } else if !exact && made > 0.0 {
-            self.ticks_per_instruction += (rate.min(4.0) - self.ticks_per_instruction) / 8.0;
+    /// If tracing was off on the way to an anchor, the instructions get their usual time and the pause gets the rest.
+    fn approach(&mut self, next: Anchor) {
+        let (last, made) = (self.last, next.progress - self.last.progress);
+        let rate = ratio(next.ticks - last.ticks, made);
+        let Some((steps, progress)) = self.pause else {
+            if made > 0 {
+                self.ticks_per_instruction += (rate.min(4.0) - self.ticks_per_instruction) / 8.0;
+            }
+            return;
+        };
+        let (rate, done) = (
+            rate.min(self.ticks_per_instruction),
+            progress - last.progress,
+        );
+        let cycles = scale(next.cycles.wrapping_sub(last.cycles), ratio(done, made));
+        let cycles = last.cycles.wrapping_add(cycles);
+        let stop = last.ticks.saturating_add(scale(done, rate)).min(next.ticks);
+        let start = next
+            .ticks
+            .saturating_sub(scale(made - done, rate))
+            .max(stop);
+        for ticks in [stop, start] {
+            self.anchors.push(std::mem::replace(
+                &mut self.last,
+                Anchor {
+                    progress,
+                    ticks,
+                    cycles,
+                },
+            ));
         }
-        let pause = pause.unwrap_or(usize::MAX);
-        for (index, step) in self.steps.iter_mut().enumerate().skip(self.anchored) {
-            let done = step.ticks - self.progress;
-            step.cycles = self.cycles.wrapping_add(scale(done, cycle_rate));
-            step.ticks = match index < pause {
-                true => self.ticks.saturating_add(scale(done, rate)).min(ticks),
-                false => ticks.saturating_sub(scale(progress - step.ticks, rate)),
+        self.steps[steps..]
+            .iter_mut()
+            .for_each(|step| step.cycles += 2);
+    }
+
+    /// Gives the steps their times. All must have an anchor after them.
+    pub fn resolve(&mut self) {
+        self.anchors.extend([self.last; 2]);
+        for step in &mut self.steps {
+            let (from, to) = (
+                self.anchors[step.cycles as usize],
+                self.anchors[step.cycles as usize + 1],
+            );
+            // With 24 bits of fraction.
+            let share = ((step.ticks - from.progress) << 24) / (to.progress - from.progress).max(1);
+            let part = |whole: u64| {
+                (whole >> 24)
+                    .wrapping_mul(share)
+                    .wrapping_add((whole & 0xff_ffff).wrapping_mul(share) >> 24)
             };
+            step.ticks = from.ticks + part(to.ticks - from.ticks);
+            step.cycles = from
+                .cycles
+                .wrapping_add(part(to.cycles.wrapping_sub(from.cycles)));
         }
-        self.anchored = self.steps.len();
+        self.anchors.clear();
     }
 }

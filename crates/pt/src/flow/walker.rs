@@ -1,6 +1,8 @@
 //! Follows the code as the packets direct. It never walks further than a packet proves, since an interrupt may be next.
 
-use super::code::{End, HOT, RUN_BITS, UNLINKED};
+use std::hint::select_unpredictable;
+
+use super::code::{End, RUN_BITS, UNLINKED};
 use super::tape::{Action, Tape};
 use crate::{Code, Gap, GapCount, Machine, Role};
 
@@ -22,10 +24,14 @@ pub(crate) enum State {
     Lost(u32),
 }
 
+/// A return address, and the block there or [`UNLINKED`].
+type Return = (u64, u32);
+
 /// The return addresses that the hardware keeps for compression.
 #[derive(Clone, Debug)]
 struct Returns {
-    addresses: [u64; 64],
+    /// A ring of 64, and a place for what is not pushed.
+    entries: [Return; 65],
     top: u8,
     len: u8,
     /// Whether calls and returns may have gone unseen.
@@ -33,27 +39,46 @@ struct Returns {
 }
 
 impl Returns {
+    /// Pushes, pops or does neither, without a branch. There must be something to pop.
     #[inline(always)]
-    fn push(&mut self, address: u64) {
-        self.top = self.top.wrapping_add(1);
-        self.addresses[usize::from(self.top & 63)] = address;
-        self.len = (self.len + 1).min(64);
+    fn change(&mut self, pushes: bool, pops: bool, entry: Return) {
+        let change = u8::from(pushes).wrapping_sub(pops.into());
+        self.top = self.top.wrapping_add(change);
+        self.len = self.len.wrapping_add(change).min(64);
+        self.entries[select_unpredictable(pushes, usize::from(self.top & 63), 64)] = entry;
     }
 
     #[inline(always)]
-    fn pop(&mut self) -> Option<u64> {
-        self.len = self.len.checked_sub(1)?;
-        let address = self.addresses[usize::from(self.top & 63)];
-        self.top = self.top.wrapping_sub(1);
-        Some(address)
+    fn push(&mut self, entry: Return) {
+        self.change(true, false, entry);
+    }
+
+    /// It means nothing if `len` is 0.
+    #[inline(always)]
+    fn top(&self) -> Return {
+        self.entries[usize::from(self.top & 63)]
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> Option<Return> {
+        let entry = (self.len > 0).then(|| self.top())?;
+        self.change(false, true, entry);
+        Some(entry)
     }
 
     /// Flow that comes back from a gap exactly where it left is in the same frame. Any other is not known to be.
     fn resume(&mut self, address: u64) {
-        if std::mem::take(&mut self.doubtful) && self.pop() != Some(address) {
+        if std::mem::take(&mut self.doubtful) && self.pop().is_none_or(|entry| entry.0 != address) {
             self.len = 0;
         }
     }
+}
+
+/// The first few of the low `count` outcomes, under a stop bit.
+#[inline(always)]
+fn key(bits: u64, count: u8) -> usize {
+    let taken = count.min(RUN_BITS);
+    ((bits >> (count - taken)) as usize & ((1 << taken) - 1)) | 1 << taken
 }
 
 /// Notices a loop of blocks that need no packet, by Brent's method.
@@ -104,7 +129,7 @@ impl Walker {
             block: 0,
             bias: 0,
             returns: Returns {
-                addresses: [0; 64],
+                entries: [(0, UNLINKED); 65],
                 top: 0,
                 len: 0,
                 doubtful: false,
@@ -154,7 +179,7 @@ impl Walker {
     fn miss(&mut self, world: &mut World, action: Action, address: u64) {
         world.gaps.missing_code += u64::from(self.state == State::On);
         if action == Action::FarCall && self.state == State::On {
-            self.returns.push(address);
+            self.returns.push((address, UNLINKED));
         }
         self.execute(world, self.block);
         self.lose(world.code.blocks[self.block as usize].function);
@@ -184,6 +209,7 @@ impl Walker {
         if self.state != State::Off || reason != Gap::Off {
             self.tape
                 .push(Action::Pause, reason as u32, Role::Unnamed, address);
+            self.tape.pause();
         }
         (self.state, self.deferred) = (State::Off, (0, 0));
     }
@@ -231,7 +257,7 @@ impl Walker {
             self.link(world, id, side);
         }
         if call {
-            self.returns.push(after);
+            self.call(world, id, after);
         }
         self.arrive(
             world,
@@ -239,6 +265,24 @@ impl Walker {
             if call { Action::Call } else { Action::Jump },
             after,
         );
+    }
+
+    /// Notes where a block's call returns to.
+    #[inline(always)]
+    fn call(&mut self, world: &mut World, id: u32, after: u64) {
+        let back = match world.code.blocks[id as usize].next[0] {
+            UNLINKED => world.code.link(world.machine, id, 0).unwrap_or(UNLINKED),
+            back => back,
+        };
+        self.returns.push((after, back));
+    }
+
+    /// In another process, the same return addresses may hold other code.
+    pub fn unlink_returns(&mut self) {
+        self.returns
+            .entries
+            .iter_mut()
+            .for_each(|entry| entry.1 = UNLINKED);
     }
 
     #[cold]
@@ -277,49 +321,69 @@ impl Walker {
     }
 
     /// Takes as many outcomes as the tables of runs know, and returns how many are left.
+    /// What a run does is as good as random to the host, so it is done without branching.
     #[inline(always)]
-    fn run(&mut self, world: &mut World, bits: u64, mut count: u8) -> u8 {
-        loop {
-            let table = world.code.blocks[self.block as usize].runs as usize;
-            if table == 0 {
-                return count;
+    fn run(&mut self, code: &mut Code, bits: u64, mut count: u8) -> u8 {
+        let (blocks, runs) = (&code.blocks[..], &mut code.runs[..]);
+        let mut table = blocks[self.block as usize].runs as usize;
+        while count != 0 {
+            let run = &mut runs[table + key(bits, count)];
+            let (calls, returns) = (run.action == Action::Call, run.action == Action::Return);
+            let (address, back) = self.returns.top();
+            if (run.instructions == 0)
+                | (run.hits == u32::MAX)
+                | returns & ((self.returns.len == 0) | (back == UNLINKED))
+            {
+                break;
             }
-            let taken = count.min(RUN_BITS);
-            let key = ((bits >> (count - taken)) as usize & ((1 << taken) - 1)) | 1 << taken;
-            let run = &mut world.code.runs[table + key];
-            if run.used != 0 {
-                run.hits += 1;
-                self.tape.instructions += u64::from(run.instructions);
-                (self.block, count) = (run.end, count - run.used);
-                if count == 0 {
-                    return 0;
-                }
-            } else if run.known {
-                return count;
-            } else {
-                world.code.learn(world.machine, self.block, key);
-            }
+            run.hits += 1;
+            count -= run.used;
+            self.tape.instructions += u64::from(run.instructions);
+            self.block = select_unpredictable(returns, back, run.end);
+            let block = &blocks[self.block as usize];
+            let after = blocks[run.back as usize].start.wrapping_add(self.bias);
+            self.returns.change(calls, returns, (after, run.back));
+            self.bias = select_unpredictable(returns, address.wrapping_sub(block.start), self.bias);
+            let address = select_unpredictable(returns, address, after);
+            self.tape.push_if(
+                run.action != Action::Tick,
+                run.action,
+                block.function,
+                block.role,
+                address,
+            );
+            table = block.runs as usize;
         }
+        count
     }
 
     /// Takes the low `count` bits as outcomes.
     #[inline(always)]
     pub fn tnt(&mut self, world: &mut World, bits: u64, mut count: u8) {
+        if self.state == State::On && self.deferred.1 == 0 && !world.detailed {
+            count = self.run(world.code, bits, count);
+            if count == 0 {
+                return;
+            }
+        }
+        self.step(world, bits, count);
+    }
+
+    /// The same where the tables do not help yet. It fills them as blocks get hot.
+    #[inline(never)]
+    fn step(&mut self, world: &mut World, bits: u64, mut count: u8) {
         if self.state == State::Off || self.deferred.1 != 0 {
             self.mismatch(world);
         }
         while count > 0 && self.state == State::On {
             if !world.detailed {
-                count = self.run(world, bits, count);
-                if count == 0 {
-                    return;
-                }
-                let block = &world.code.blocks[self.block as usize];
-                if block.count >= HOT
-                    && block.runs == 0
-                    && matches!(block.end, End::Fall | End::Jump | End::Conditional)
+                count = self.run(world.code, bits, count);
+                if count == 0
+                    || world
+                        .code
+                        .learn(world.machine, self.block, key(bits, count))
                 {
-                    world.code.heat(self.block);
+                    continue;
                 }
             }
             let taken = (bits >> (count - 1) & 1) as usize;
@@ -347,8 +411,11 @@ impl Walker {
     #[inline(always)]
     fn compressed_return(&mut self, world: &mut World) {
         self.execute(world, self.block);
-        if let Some(address) = self.returns.pop() {
-            self.locate(world, address);
+        if let Some((address, back)) = self.returns.pop() {
+            match world.code.blocks.get(back as usize) {
+                Some(block) => (self.block, self.bias) = (back, address.wrapping_sub(block.start)),
+                None => self.locate(world, address),
+            }
             self.arrive(world, 0, Action::Return, address);
         } else {
             world.gaps.unknown_returns += 1;
@@ -375,7 +442,7 @@ impl Walker {
         let from = world.code.blocks[self.block as usize].function;
         let after = self.execute(world, self.block);
         match action {
-            Action::Call => self.returns.push(after),
+            Action::Call => self.call(world, self.block, after),
             Action::Return => _ = self.returns.pop(),
             _ => {}
         }
