@@ -1,5 +1,6 @@
 //! The viewer's files. A release build carries those that were in `dist/`; a debug build reads
-//! that folder, so that a change to the page needs no new companion.
+//! that folder, so that a change to the page needs no new companion. `AUXSCOPE_SITE` names a folder
+//! to read in place of either.
 
 use std::io::Read;
 use std::path::{Component, Path};
@@ -11,11 +12,11 @@ const CARRIED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/site.rs"))
 
 /// The file at a path such as `index.html`.
 pub fn file(path: &str) -> Option<Vec<u8>> {
-    if cfg!(debug_assertions) {
-        let folder = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../dist"));
+    let own = cfg!(debug_assertions).then(|| concat!(env!("CARGO_MANIFEST_DIR"), "/../../dist"));
+    if let Some(folder) = std::env::var_os("AUXSCOPE_SITE").or(own.map(Into::into)) {
         let mut parts = Path::new(path).components();
         let inside = parts.all(|part| matches!(part, Component::Normal(_)));
-        return inside.then(|| std::fs::read(folder.join(path)).ok())?;
+        return inside.then(|| std::fs::read(Path::new(&folder).join(path)).ok())?;
     }
     let (_, packed) = CARRIED.iter().find(|(name, _)| *name == path)?;
     let (mut decoder, mut bytes) = (flate2::read::GzDecoder::new(*packed), Vec::new());
@@ -25,6 +26,6 @@ pub fn file(path: &str) -> Option<Vec<u8>> {
 /// `index.html`, or how to get a copy that has it.
 pub fn index() -> Result<Vec<u8>> {
     file("index.html").context(
-        "this copy has no viewer inside; in a clone of the repository, `./x install` builds one that has",
+        "this copy has no viewer inside; in a clone of the repository, `./x install` builds one that has, or set AUXSCOPE_SITE to a folder with the site",
     )
 }

@@ -87,12 +87,14 @@ fn pack_finds_perfs_cache_folders_and_debug_files() {
 fn view_answers_only_with_the_token_and_a_loopback_host() {
     let folder = Folder::new();
     folder.run("auxscope record -o 'a b&c.data' -e cpu-clock:u ./workload 30");
-    let probe = folder.run("auxscope view absent");
-    assert_eq!(probe.status, Some(1));
-    if probe.err.contains("./x install") {
-        return eprintln!("skipped: this build has no site inside");
-    }
-    let mut server = folder.start("auxscope view 'a b&c.data'");
+    let bare = folder.run("AUXSCOPE_SITE=site auxscope view");
+    assert_eq!((bare.status, bare.err.lines().count()), (Some(1), 1));
+    assert!(bare.err.contains("./x install"), "{}", bare.err);
+    folder.ok("mkdir site && echo page > site/index.html");
+    let absent = folder.run("AUXSCOPE_SITE=site auxscope view absent");
+    assert!(absent.err.contains("cannot read absent"), "{}", absent.err);
+
+    let mut server = folder.start("env AUXSCOPE_SITE=site auxscope view 'a b&c.data'");
     let url = server.first_line();
     let (address, rest) = url
         .strip_prefix("http://")
