@@ -99,6 +99,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         time: 0..u64::MAX,
         streams: None,
         threads: None,
+        blocks: true,
     };
     let visited = run(Pass::profile(&index, window), trace).finish_profile(&index);
     let ran = |profile: &Profile| {

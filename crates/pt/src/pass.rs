@@ -75,6 +75,8 @@ pub struct Window {
     pub streams: Option<Vec<usize>>,
     /// `None` is every thread.
     pub threads: Option<Vec<u32>>,
+    /// Whether to fill [`Profile::counts`] and [`Profile::visits`], which takes several times as long.
+    pub blocks: bool,
 }
 
 /// What a pass works on.
@@ -288,10 +290,30 @@ impl Pass {
             code: trace.code,
             machine: trace.machine,
             gaps: &mut self.gaps,
-            detailed: self.window.is_some(),
+            detailed: false,
         };
-        let offset = decoder.offset();
+        let (offset, start) = (
+            decoder.offset(),
+            time(self.pace, world.machine, decoder.ticks()),
+        );
+        world.detailed = self
+            .window
+            .as_ref()
+            .is_some_and(|window| window.blocks && start >= window.time.start);
+        let before = self
+            .window
+            .as_ref()
+            .filter(|_| !world.detailed)
+            .map(|window| (&window.time, decoder.clone()));
         decoder.advance(&trace.streams[stream], &mut world, until);
+        // A batch on an edge of the window is decoded again, so that each of its blocks falls on the right side.
+        if let Some((window, before)) = before {
+            let times = start..=time(self.pace, world.machine, decoder.ticks());
+            if times.contains(&window.start) || times.contains(&window.end) {
+                (*decoder, world.detailed) = (before, true);
+                decoder.advance(&trace.streams[stream], &mut world, until);
+            }
+        }
         self.decoded += decoder.offset() - offset;
         if let Some(milestones) = self
             .milestones
@@ -344,7 +366,7 @@ impl Pass {
             *counted = now;
             stack.instructions += cost.instructions;
             if let Some(profile) = to.profile.as_mut().filter(|_| wanted) {
-                if let Some(Window { time, .. }) = &self.window {
+                if let Some(Window { time, blocks, .. }) = &self.window {
                     let inside = (now.time > time.start || time.start == 0) && now.time <= time.end;
                     let overlap = now
                         .time
@@ -354,7 +376,7 @@ impl Pass {
                         time: overlap,
                         ..if inside { cost } else { Cost::default() }
                     };
-                    if inside && step.action == Action::Block {
+                    if inside && *blocks && step.action == Action::Block {
                         profile.visit(Visit {
                             block: step.function,
                             thread,
@@ -397,7 +419,8 @@ impl Pass {
 
     /// The outcome of [`Self::whole`].
     pub fn finish_whole(mut self, trace: &mut Trace) -> (Index, Profile) {
-        let chart = self.close(|_, _| true);
+        let mut chart = self.close(|_, _| true);
+        chart.summarise(self.state.frontier);
         let mut profile = self.profile.unwrap_or_default();
         profile.counts = trace.code.take_counts(trace.machine);
         let Self {

@@ -301,8 +301,16 @@ impl Survey {
         mut each: impl FnMut(Range<u64>, Tally),
     ) {
         let time_of = |scanner: &Scanner| time(scanner.reader.ticks());
-        for pair in self.marks[self.mark(|mark| time_of(mark) < window.start)..].windows(2) {
-            let (mut from, end) = (time_of(&pair[0]), time_of(&pair[1]));
+        let mut rest = &self.marks[self.mark(|mark| time_of(mark) < window.start)..];
+        while let [first, later @ ..] = rest
+            && !later.is_empty()
+        {
+            let limit = time_of(first).saturating_add(grain);
+            rest = &later[later
+                .partition_point(|mark| time_of(mark) <= limit)
+                .saturating_sub(1)..];
+            let pair = [first, &rest[0]];
+            let (mut from, end) = (time_of(pair[0]), time_of(pair[1]));
             if from >= window.end {
                 return;
             }

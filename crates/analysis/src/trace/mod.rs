@@ -361,15 +361,31 @@ impl<'a> Trace<'a> {
         let threads: Vec<u32> = (0..names.threads.len() as u32).filter(passes).collect();
         Window {
             time: start..end,
+            blocks: true,
             streams: Some(self.streams())
                 .filter(|streams| streams.len() < self.capture.streams.len()),
             threads: Some(threads).filter(|threads| threads.len() < names.threads.len()),
         }
     }
 
-    /// What ran under the view's selection and filters.
+    /// What ran under the view's selection and filters. Its [`Profile::counts`] may be empty.
     pub fn totals(&self) -> Work<Rc<Totals>> {
-        let (window, index) = (self.window(), &self.flow.index);
+        self.sum(false)
+    }
+
+    /// The same, with how often each block ran.
+    pub fn block_totals(&self) -> Work<Rc<Totals>> {
+        self.sum(true)
+    }
+
+    fn sum(&self, blocks: bool) -> Work<Rc<Totals>> {
+        let (window, index) = (
+            Window {
+                blocks,
+                ..self.window()
+            },
+            &self.flow.index,
+        );
         if window.time == (0..self.axis.len) && window.streams.is_none() && window.threads.is_none()
         {
             return Ok(self.flow.whole.clone());
@@ -380,7 +396,7 @@ impl<'a> Trace<'a> {
         );
         staged(
             self.cx,
-            &self.filtered_key("totals"),
+            &self.filtered_key(&format!("totals {blocks}")),
             start,
             advance,
             |pass| pass.finish_profile(index).into(),

@@ -100,6 +100,8 @@ pub struct Chart {
     slices: Vec<Slice>,
     /// For each thread and depth, the slice that may yet grow.
     open: Vec<Vec<Slice>>,
+    /// The same calls at lower resolutions, the finest first.
+    coarser: Vec<Chart>,
 }
 
 impl Chart {
@@ -151,7 +153,7 @@ impl Chart {
 
     fn sort(&mut self) {
         self.slices
-            .sort_by_key(|slice| (slice.thread, slice.depth, slice.start));
+            .sort_by_key(|slice| (slice.thread, slice.depth, slice.start, slice.end));
     }
 
     /// Merges sorted slices at the present resolution.
@@ -191,21 +193,46 @@ impl Chart {
         self.sort();
     }
 
+    /// The slices that touch a window. They are found by searching each row, since a chart may have millions.
+    fn touching(&self, window: Range<u64>) -> impl Iterator<Item = &Slice> {
+        let mut rest = &self.slices[..];
+        let rows = std::iter::from_fn(move || {
+            let (first, row) = (rest.first()?, |slice: &Slice| (slice.thread, slice.depth));
+            rest.split_off(..rest.partition_point(|slice| row(slice) == row(first)))
+        });
+        rows.flat_map(move |row| {
+            let row = &row[..row.partition_point(|slice| slice.start < window.end)];
+            &row[row.partition_point(|slice| slice.end < window.start)..]
+        })
+    }
+
     /// The part that touches `window`, at a resolution that is no finer than this chart's.
     #[must_use]
     pub fn view(&self, window: Range<u64>, resolution: u64) -> Self {
-        let slices = self
-            .slices
+        let source = self
+            .coarser
             .iter()
-            .filter(|slice| slice.end >= window.start && slice.start < window.end)
-            .copied()
-            .collect();
+            .rfind(|chart| chart.resolution <= resolution)
+            .unwrap_or(self);
         let mut view = Self {
-            slices,
+            slices: source.touching(window.clone()).copied().collect(),
             ..Self::new(window, resolution.max(self.resolution), self.budget)
         };
         view.merge();
         view
+    }
+
+    /// Makes the coarser copies that keep the cost of a [`Self::view`] to the size of its answer.
+    pub(crate) fn summarise(&mut self, end: u64) {
+        let mut resolution = self.resolution.max(1);
+        while resolution < end / 256 {
+            resolution *= 2;
+            let mut chart = self.view(self.window.clone(), resolution);
+            if chart.slices.len() * 3 <= self.coarser.last().unwrap_or(self).slices.len() {
+                chart.slices.shrink_to_fit();
+                self.coarser.push(chart);
+            }
+        }
     }
 
     /// A pass over a window does not see long calls end, so they are taken from the chart of the whole trace.
@@ -215,9 +242,11 @@ impl Chart {
         }
         let long = |slice: &Slice| slice.stands_alone(whole.resolution);
         self.slices.retain(|slice| !long(slice));
-        self.slices.extend(whole.slices.iter().filter(|slice| {
-            long(slice) && slice.end >= self.window.start && slice.start < self.window.end
-        }));
+        self.slices.extend(
+            whole
+                .touching(self.window.clone())
+                .filter(|slice| long(slice)),
+        );
         self.sort();
     }
 }

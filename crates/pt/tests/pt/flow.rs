@@ -89,6 +89,7 @@ fn follow(text: &str) -> (String, GapCount) {
             time: 0..u64::MAX,
             streams: None,
             threads: None,
+            blocks: true,
         },
     );
     assert!(pass.advance(trace, u64::MAX));

@@ -113,7 +113,7 @@ fn counted(trace: &Trace, totals: &Totals, function: u32) -> (Listing, BTreeMap<
 
 /// Of the chosen function, or else of the one with the most instructions.
 pub fn panels(trace: &Trace) -> Work<Vec<Panel>> {
-    let (cx, totals) = (trace.cx, trace.totals()?);
+    let (cx, totals) = (trace.cx, trace.block_totals()?);
     let shown = cx.choice(
         "counts",
         "Counts",
@@ -123,7 +123,7 @@ pub fn panels(trace: &Trace) -> Work<Vec<Panel>> {
     if has_samples && shown.value == "samples" {
         let text = "The trace also says how often each instruction ran.".to_owned();
         return Ok(vec![
-            Panel::new("pt-counts", "", Body::Text(text)).control(shown),
+            Panel::new("pt-source", "", Body::Text(text)).control(shown),
         ]);
     }
     let chosen = trace.chosen_function();

@@ -46,7 +46,7 @@ impl ChosenCall {
     /// Chooses it, and zooms to it with some of its surroundings.
     pub fn reveal(self) -> Link {
         let margin = self.span.len() / 8 + 2;
-        self.link().and(
+        self.link().and("lane", self.thread).and(
             "zoom",
             Span(self.span.0.saturating_sub(margin), self.span.1 + margin),
         )
@@ -166,7 +166,14 @@ pub fn panel(trace: &Trace) -> Work<Panel> {
     lanes.sort_by_key(|slices| (!is_chosen(slices), Reverse(slices.len())));
     lanes.truncate(most);
     // The order stays put during a zoom, except that a thread which only waits makes way.
-    lanes.sort_by_key(|slices| (slices.iter().any(is_waiting), thread(slices).tid));
+    let first: Option<u32> = trace.cx.view.parse("lane");
+    lanes.sort_by_key(|slices| {
+        (
+            first != Some(slices[0].thread),
+            slices.iter().any(is_waiting),
+            thread(slices).tid,
+        )
+    });
     let lane = |slices: &[Slice]| {
         let frames = slices
             .iter()

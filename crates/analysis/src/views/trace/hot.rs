@@ -126,7 +126,7 @@ fn targets(trace: &Trace, totals: &Totals) -> Vec<Target> {
 }
 
 pub fn panels(trace: &Trace) -> Work<Vec<Panel>> {
-    let (totals, view) = (trace.totals()?, trace.cx.view);
+    let (totals, view) = (trace.block_totals()?, trace.cx.view);
     let key = trace.filtered_key(&format!(
         "targets {:?} {:?}",
         view.get("function"),

@@ -52,6 +52,7 @@ pub fn instructions(trace: &Trace) -> Work<Option<Panel>> {
             time: call.span.0.saturating_sub(1)..call.span.1,
             streams: None,
             threads: Some(vec![call.thread]),
+            blocks: true,
         },
         (None, Some(_)) => trace.window(),
         (None, None) => return Ok(None),
