@@ -6,7 +6,7 @@
 //! a thread's name. Such fields are joined again.
 
 use crate::builder::{Reading, Spot};
-use crate::number::{self, is_digits};
+use crate::number::{self, Spelling, is_digits};
 use crate::words::{self, is_known_event, is_likely_event, is_name, is_unit, join};
 
 #[allow(
@@ -235,18 +235,33 @@ pub(crate) fn parse<'a>(text: &'a str, separator: &str) -> Option<(Line<'a>, usi
     };
 
     let next = cursor.peek(0);
-    if !cursor.fields.is_empty() && number::decimal(next.trim_end_matches('%')).is_none() {
+    if !cursor.fields.is_empty() && number::value(next.trim_end_matches('%')).is_none() {
         spot.cgroup = cursor.take(1).filter(|cgroup| !cgroup.is_empty());
     }
     reading.spot = spot;
     reading.variance = cursor.variance();
     let complete = cursor.fields.iter().any(|field| !field.is_empty());
     if complete {
-        number::value(cursor.take(1)?)?;
+        // Nanoseconds have no fraction. One that has is the percentage, after a field was taken for a cgroup.
+        let time = cursor.take(1)?;
+        if matches!(number::value(time)?.spelling, Spelling::Proves(_))
+            && number::decimal(time).is_some()
+        {
+            return None;
+        }
         // After a whole `81` from a spreadsheet, `30` is the metric, and its unit follows.
         let cut = cursor.is_cut(&[2], "") && !cursor.peek(2).contains(char::is_alphabetic);
-        let (running, point) =
-            number::decimal(cursor.take(1 + usize::from(cut))?.trim_end_matches('%'))?;
+        let percent = cursor.take(1 + usize::from(cut))?.trim_end_matches('%');
+        let exponent = || {
+            Some((
+                number::value(percent)
+                    .filter(|it| it.spelling == Spelling::Rounded)?
+                    .value
+                    .number()?,
+                None,
+            ))
+        };
+        let (running, point) = number::decimal(percent).or_else(exponent)?;
         // Rounding in the kernel can put it a little above 100.
         (reading.running, reading.point) = (
             Some(running).filter(|running| *running < 102.0).map(Some)?,

@@ -312,6 +312,8 @@ pub struct Dump {
     pub cpuid: Option<String>,
     /// What WindowsPerf calls the core, such as `neoverse-n1`.
     pub product: Option<String>,
+    /// Whether it says that a program made the counts up.
+    pub is_synthetic: bool,
     /// What the user should know.
     pub notes: Vec<Note>,
     pub(crate) rows: Vec<Row>,

@@ -159,6 +159,7 @@ impl Lines {
     fn own_comment(&mut self, text: &str) {
         let builder = &mut self.builder;
         match text.split_once(' ') {
+            None if text == "synthetic" => builder.dump.is_synthetic = true,
             Some(("command", command)) => builder.run.title = command.into(),
             Some(("note", note)) => builder.dump.notes.push(Note {
                 severity: Severity::Info,

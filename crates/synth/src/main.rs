@@ -5,12 +5,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use synth::{pt, spe};
+use synth::{dump, pt, spe};
 
 /// Writes a synthetic capture, and its ground truth as OUT.truth.json.
 #[derive(Parser)]
 #[command(name = "synth")]
 enum Command {
+    /// A counter dump of any size, with 20 events for each CPU and interval
+    Dump {
+        #[command(flatten)]
+        size: dump::Size,
+        out: PathBuf,
+    },
     /// A small SPE capture of SVE kernels on four CPUs, with its symbols in OUT.map
     SpeExample {
         #[command(flatten)]
@@ -44,6 +50,7 @@ enum Command {
 
 fn run(command: Command) -> io::Result<()> {
     match command {
+        Command::Dump { size, out } => dump::save(&size, &out),
         Command::PtExample { dir } => pt::save_example(&dir),
         Command::Pt {
             program,

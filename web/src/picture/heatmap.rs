@@ -97,15 +97,17 @@ impl HeatmapPicture {
         } else {
             &measure.samples
         };
-        if matches!(measure.reading, Reading::Mean | Reading::Share) {
+        let doubt = match measure.reading {
+            Reading::Mean | Reading::Share => {
+                Some(format!("uncertain: under {FEW_SAMPLES} {samples}"))
+            }
+            _ if self.map.rows.iter().all(|row| row.guesses.is_empty()) => None,
+            _ => Some("counted too briefly".to_owned()),
+        };
+        if let Some(doubt) = doubt {
             painter.fill(swatch(x), theme.blank());
             painter.fill(swatch(x).inset(3.0, 3.0), theme.heat(0.7));
-            x = painter.text(
-                &format!("uncertain: under {FEW_SAMPLES} {samples}"),
-                swatch(x).right() + 5.0,
-                y,
-                theme.dim,
-            );
+            x = painter.text(&doubt, swatch(x).right() + 5.0, y, theme.dim);
         }
         painter.fill(swatch(x), theme.blank());
         painter.text("none", swatch(x).right() + 5.0, y, theme.dim);

@@ -156,7 +156,7 @@ fn clusters_are_not_summed() {
         " Performance counter stats for 'a':\n\n 1,000 armv8_cortex_a55/cycles/ (2.00%)\n 4,000 armv8_cortex_a76/cycles/ (98.00%)\n 500 armv8_cortex_a55/instructions/ (2.00%)\n 8,000 armv8_cortex_a76/instructions/ (98.00%)\n",
     );
     let metrics = table(&by_pmu, "tab=counters", "metrics");
-    assert_eq!(cell(&metrics, "ipc", "Cortex-A76").text(), "2");
+    assert_eq!(cell(&metrics, "ipc", "Cortex-A76").text(), "2.00");
     let little = cell(&metrics, "ipc", "Cortex-A55");
     assert_eq!(
         (little.text(), little.tone()),
@@ -180,7 +180,7 @@ fn modes_and_cgroups_are_not_mixed() {
         "100,,cycles,a,4,100.00,,\n100,,instructions,a,4,100.00,,\n10,,cycles,a/b,4,100.00,,\n30,,instructions,a/b,4,100.00,,\n",
     );
     assert_eq!(metric(&json(&cgroups, ""), "ipc"), [Some(1.0), Some(3.0)]);
-    assert_eq!(shown(&cgroups, "cgroup=a/b", "ipc").text(), "3");
+    assert_eq!(shown(&cgroups, "cgroup=a/b", "ipc").text(), "3.00");
 }
 
 #[test]

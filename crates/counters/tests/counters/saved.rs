@@ -56,3 +56,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_spreadsheet_may_restyle_the_running_time() {
+    for row in [
+        "5;;cycles;32,344,386;81.00;0.965;GHz",
+        "5;;cycles;32.344.386;81,00;0,965;GHz",
+        "5;;cycles;3.2E+07;8.1E+01;0.965;GHz",
+    ] {
+        let dump = counters::read(row.as_bytes()).unwrap();
+        let running = dump.rows(&dump.runs[0])[0].running_percent();
+        assert_eq!(
+            (running, &dump.places[0].cgroup),
+            (Some(81.0), &None),
+            "{row}"
+        );
+    }
+    let spoiled = counters::read(b"5;;cycles;n/a;81.00;0.965;GHz");
+    assert!(matches!(
+        spoiled,
+        Err(counters::Error::Unreadable { line: 1, .. })
+    ));
+}

@@ -34,6 +34,11 @@ pub fn all(cx: &Cx) -> Vec<Diagnostic> {
     let Some(study) = Study::main(cx).map(|study| study.unselected()) else {
         return found;
     };
+    if study.counts.dump.is_synthetic {
+        found.push(Diagnostic::info(
+            "This dump is synthetic: a program wrote it, not a processor.",
+        ));
+    }
     found.extend(about_cores(&study));
     found.extend(symptoms(&study));
     if study.axis().is_some() && cx.profile().is_some() {

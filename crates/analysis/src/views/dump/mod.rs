@@ -60,6 +60,13 @@ impl Views for DumpViews {
         {
             summary.files.push(study.counts.name.clone());
         }
+        summary.badges.extend(
+            study
+                .counts
+                .dump
+                .is_synthetic
+                .then(|| "synthetic".to_owned()),
+        );
         summary.controls.extend(run_choice(&study, "run", "Run"));
         if study.cgroups().len() > 1 {
             let names = study
@@ -102,9 +109,9 @@ impl Views for DumpViews {
             return Ok(());
         };
         match tab {
-            "overview" if cx.profile().is_some() => panels.push(figures(study)),
+            "overview" if cx.profile().is_some() => panels.extend(figures(study)),
             "overview" => {
-                panels.push(figures(study));
+                panels.extend(figures(study));
                 panels.extend(core_question(study));
                 panels.extend(topdown::pictures(study));
                 panels.extend(sheets::counts(study).or_else(|| sheets::printed(study)));
@@ -190,7 +197,7 @@ fn readings<'s>(study: &'s Study, name: &str) -> Vec<(&'s str, &'s Lens, usize)>
     found
 }
 
-fn figures(study: &Study) -> Panel {
+fn figures(study: &Study) -> Option<Panel> {
     let mut tiles = Vec::new();
     if let Some(seconds) = study.seconds() {
         let is_whole = study.intervals.len() >= study.run.intervals.len();
@@ -246,13 +253,7 @@ fn figures(study: &Study) -> Panel {
             tiles.push(Fact::new(title, value).detail(details.join(" · ")));
         }
     }
-    if tiles.is_empty() {
-        tiles.push(Fact::new(
-            "Counters",
-            format::count(study.run.counters.len() as u64),
-        ));
-    }
-    Panel::new("counter-figures", "", Body::Tiles(tiles))
+    (!tiles.is_empty()).then(|| Panel::new("counter-figures", "", Body::Tiles(tiles)))
 }
 
 /// Asks for what the dump leaves open about its cores, and has a picker for each PMU of several.

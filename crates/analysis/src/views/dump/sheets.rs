@@ -13,14 +13,14 @@ use crate::machine::name_in;
 /// The table by place has a column for no more metrics and events than this.
 const MOST_COLUMNS: usize = 24;
 
-/// Orders metrics: the first top-down level, the general ones, then the rest by group.
+/// Orders metrics: the general ones, the first top-down level, then the rest by group.
 pub fn rank(metric: &Metric) -> (usize, &str) {
     let known = |first: &&str| metric.groups.iter().any(|group| group == first);
     let mut groups = metric
         .groups
         .iter()
         .filter(|group| !matches!(&***group, "MPKI" | "Miss_Ratio"));
-    match ["Topdown_L1", "General"]
+    match ["General", "Topdown_L1"]
         .into_iter()
         .enumerate()
         .find(|(_, group)| known(group))
@@ -91,7 +91,7 @@ pub fn metric_cell(lens: &Lens, metric: usize, outcome: &Outcome) -> Cell {
     }
     match outcome.value {
         Some(value) if outcome.is_guess() => guess(value).noted(Tone::Warning, lines.join("\n")),
-        Some(value) => Cell::number(value).noted(Tone::Plain, lines.join("\n")),
+        Some(value) => aligned(value).noted(Tone::Plain, lines.join("\n")),
         None if outcome.inputs.is_empty() => {
             Cell::Absent.noted(Tone::Plain, "Its events were not all counted here.")
         }
@@ -99,6 +99,14 @@ pub fn metric_cell(lens: &Lens, metric: usize, outcome: &Outcome) -> Cell {
             Tone::Plain,
             lines.join("\n") + "\nNo value: the formula divides by zero.",
         ),
+    }
+}
+
+/// A ratio that happens to be whole keeps the decimals of its neighbours.
+fn aligned(value: f64) -> Cell {
+    match value.fract() == 0.0 && value.abs() <= 100.0 {
+        true => Cell::Labelled(value, format::fixed(value, 2)),
+        false => Cell::number(value),
     }
 }
 
@@ -295,7 +303,7 @@ pub fn round_rate(rate: f64) -> f64 {
 pub fn places(study: &Study) -> Option<Panel> {
     let mut quantities = time::quantities(study);
     // Leave room for the counts themselves.
-    let metrics = available(study).len();
+    let metrics = quantities.partition_point(|quantity| !quantity.is_event());
     quantities.drain(metrics.min(MOST_COLUMNS / 3)..metrics);
     by_place(study, "places", &quantities)
 }
@@ -343,7 +351,11 @@ pub fn by_place(study: &Study, id: &str, quantities: &[time::Quantity]) -> Optio
             },
         };
         sheet = sheet
-            .number(&titled(&quantity.name, label), "", cell)
+            .number(
+                &titled(&quantity.name, label),
+                if quantity.unit == "%" { "%" } else { "" },
+                cell,
+            )
             .help(&quantity.help);
     }
     let title = format!(
@@ -417,6 +429,7 @@ pub fn missing(study: &Study) -> Option<Panel> {
             let why = match tried.map(|counters| counters[0].1) {
                 Some(State::NotSupported) => " (not supported)",
                 Some(_) => " (not counted)",
+                None if input == Input::CpuTime && lens.pmu.is_some() => " (for each CPU)",
                 None => "",
             };
             lens.table.input_name(input) + why

@@ -139,7 +139,7 @@ pub fn panels(study: &Study) -> Vec<Panel> {
     let (colours, quantities): (Vec<_>, Vec<_>) = METRICS
         .iter()
         .filter_map(|&(colour, name, title, _)| {
-            Some(((colour, title), Quantity::metric(study, name)?))
+            Some(((colour, title), Quantity::metric(study, name)?.named(title)))
         })
         .unzip();
     let colour = study.cx.choice("colour", "Colour", colours.iter().copied());

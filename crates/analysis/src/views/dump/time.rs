@@ -23,7 +23,7 @@ pub struct Quantity<'s> {
     /// The value of the view's `plot`.
     pub id: String,
     pub name: String,
-    unit: String,
+    pub unit: String,
     pub help: String,
     pub gauges: Vec<(String, Gauge<'s>)>,
 }
@@ -51,6 +51,17 @@ impl<'s> Quantity<'s> {
         })
     }
 
+    pub fn named(self, name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            ..self
+        }
+    }
+
+    pub fn is_event(&self) -> bool {
+        self.id.starts_with("event:")
+    }
+
     fn measure(&self) -> Measure {
         Measure::new(&self.name, Reading::Level, &self.unit, "")
     }
@@ -62,8 +73,10 @@ pub fn event_id(name: &str) -> String {
 
 /// Every available metric, then every event that was counted.
 pub fn quantities<'s>(study: &'s Study) -> Vec<Quantity<'s>> {
+    // A total, unlike a ratio or a rate, would grow with the width of a bin.
     let mut all: Vec<_> = available(study)
         .into_iter()
+        .filter(|metric| !matches!(&*metric.unit, "operations" | "count"))
         .filter_map(|metric| Quantity::metric(study, &metric.name))
         .collect();
     let totals = study.unselected().totals();
@@ -227,15 +240,16 @@ fn plot_choice(study: &Study, label: &str, quantities: &[Quantity]) -> report::C
 pub fn tracks(study: &Study, tracks: &mut Tracks) {
     let quantities = quantities(study);
     if tracks.timeline.overview.is_empty() {
-        let is_work = |quantity: &&Quantity| {
-            ["cycle", "inst", "clock"]
-                .iter()
-                .any(|word| quantity.name.to_lowercase().contains(word))
+        let mut events = quantities.iter().filter(|quantity| quantity.is_event());
+        let named = |word: &str| {
+            events
+                .clone()
+                .find(|event| event.name.to_lowercase().contains(word))
         };
-        let mut events = quantities
-            .iter()
-            .filter(|quantity| quantity.id != quantity.name);
-        let busiest = events.clone().find(is_work).or(events.next());
+        let busiest = ["inst", "cycle", "clock"]
+            .into_iter()
+            .find_map(named)
+            .or(events.next());
         let line = busiest.map(|quantity| Line {
             quantity,
             gauge: &quantity.gauges[0],
@@ -339,7 +353,7 @@ pub fn heatmap_of(study: &Study, id: &str, title: &str, quantity: &Quantity) -> 
         rows: rows.to_vec(),
         ..Heatmap::default()
     };
-    let mut note = match quantity.id == quantity.name {
+    let mut note = match !quantity.is_event() {
         true => quantity.help.trim_end_matches('.').to_owned() + ".",
         false => "Counts per second.".to_owned(),
     };

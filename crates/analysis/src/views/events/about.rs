@@ -68,12 +68,17 @@ pub fn core(subject: &Subject) -> Panel {
         )),
         revision,
     ];
+    let slots = table
+        .core
+        .slots
+        .map(|slots| format!("{slots} slots per cycle"))
+        .unwrap_or_default();
     for (label, value) in properties(&table.core) {
         let detail = match label {
+            "Architecture" => &slots,
             "Counters" => "and the cycle counter",
             "SPE" => "in the design",
-            "Slots" if value.is_none() => continue,
-            "Slots" => "per cycle",
+            "Slots" => continue,
             _ => "",
         };
         tiles.push(value.map_or(Fact::new(label, "not known"), |value| {

@@ -136,7 +136,7 @@ pub fn metrics(subject: &Subject) -> Vec<Panel> {
         }
     };
     let sheet = Sheet::new(metrics.len())
-        .text("Count", |row| Cell::Check(is_picked(metrics[row])))
+        .text("Collect", |row| Cell::Check(is_picked(metrics[row])))
         .code("Metric", |row| &*metrics[row].name)
         .text("Group", |row| rank(metrics[row]).1.replace('_', " "))
         .text("Meaning", |row| &*metrics[row].description)
