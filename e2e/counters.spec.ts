@@ -49,7 +49,10 @@ test("a pasted dump asks for its core, and shows both revisions until it is told
   await viewer.tab("Counters");
   await type(viewer, "Core", "n2");
   await expect(picker(viewer)).toHaveValue("Neoverse N2");
-  expect(await row(viewer, "metrics", "frontend_bound")).toMatchObject({ "r0p0–r0p2": "17.50", "r0p3 and later": "37.50" });
+  expect(await row(viewer, "metrics", "frontend_bound")).toMatchObject({
+    "r0p0–r0p2": "17.50",
+    "r0p3 and later": "37.50",
+  });
   await viewer.expectAccessible();
 
   await type(viewer, "Core", "0x410fd492");
@@ -72,7 +75,9 @@ test("a pasted error message is refused with its remedy", async ({ viewer, page 
 test("a click on the heatmap recomputes the metrics for that CPU and time", async ({ viewer, page }, info) => {
   const path = info.outputPath("solver.csv");
   run("synth", "dump", "--cpus", "8", "--intervals", "20", path);
-  const rows = readFileSync(path, "utf8").split("\n").map((line) => line.split(","));
+  const rows = readFileSync(path, "utf8")
+    .split("\n")
+    .map((line) => line.split(","));
   const sum = (event: string, keep: (row: string[]) => boolean) =>
     rows.filter((row) => row[4] === event && keep(row)).reduce((sum, row) => sum + Number(row[2]), 0);
 
@@ -115,7 +120,10 @@ test("the event tables work with no file", async ({ viewer, page }) => {
   await viewer.expectAccessible();
 
   await type(viewer, "Compare with", "v2");
-  expect(await row(viewer, "core-differences", "SVE")).toMatchObject({ "Neoverse V1": "256 bits", "Neoverse V2": "128 bits" });
+  expect(await row(viewer, "core-differences", "SVE")).toMatchObject({
+    "Neoverse V1": "256 bits",
+    "Neoverse V2": "128 bits",
+  });
 });
 
 test("a second dump is compared", async ({ viewer, page }) => {

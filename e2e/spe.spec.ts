@@ -72,9 +72,7 @@ test("a heatmap cell tells its counts, and a click narrows to them", async ({
         .panel("predicates")
         .getByRole("button", { name: new RegExp(`^${state}`) })
         .locator(".figure");
-      await expect(figure).toHaveText(
-        count(records.filter((record) => record.sve === state).length),
-      );
+      await expect(figure).toHaveText(count(records.filter((record) => record.sve === state).length));
     }
   };
   await expectStates(truth.records);

@@ -26,7 +26,12 @@ test("growth in the page", async ({ viewer, page }) => {
     () => load(viewer, 600),
   );
   const bytes = Math.round((await peakMemory(page)) / dump(600).truth.rows);
-  print("Drop to ready, 2.3M rows / 230K", whole / tenth, ["at most", 11], `${ms(whole)} / ${ms(tenth)}, ${bytes} bytes a row`);
+  print(
+    "Drop to ready, 2.3M rows / 230K",
+    whole / tenth,
+    ["at most", 11],
+    `${ms(whole)} / ${ms(tenth)}, ${bytes} bytes a row`,
+  );
 });
 
 test("panning and selecting against loading", async ({ viewer }) => {

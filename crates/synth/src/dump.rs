@@ -129,11 +129,11 @@ pub fn save(size: &Size, path: &Path) -> io::Result<()> {
     for interval in 0..size.intervals {
         let end = u64::from(interval + 1) * INTERVAL_NS + rng.below(200_000);
         let of_cpu = |cpu: u32| {
-            let is_edge = cpu % 8 == 0 || cpu % 8 == 7;
+            let is_edge = matches!(cpu % 8, 0 | 7);
             match 100 * u64::from(interval) / u64::from(size.intervals) {
                 ..17 => counts(&PARSING, &mut rng),
-                ..85 if is_edge => counts(&SOLVING_EDGES, &mut rng),
-                ..65 => counts(&SOLVING, &mut rng),
+                17..85 if is_edge => counts(&SOLVING_EDGES, &mut rng),
+                17..65 => counts(&SOLVING, &mut rng),
                 _ => counts(&GATHERING, &mut rng),
             }
         };
