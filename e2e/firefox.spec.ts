@@ -1,7 +1,8 @@
 // The same files in Firefox. Playwright drives only its own build of it, so this goes through WebDriver BiDi.
 
+import { readFileSync, writeFileSync } from "node:fs";
 import puppeteer, { type Page } from "puppeteer-core";
-import { count, expect, findProgram, test } from "./support/index.ts";
+import { count, expect, findProgram, run, test } from "./support/index.ts";
 
 const inFirefox = test.extend<{ firefox: Page }>({
   firefox: async ({ site }, use) => {
@@ -39,5 +40,21 @@ async function visitEveryTab(page: Page): Promise<void> {
 inFirefox("Firefox opens an SPE capture", async ({ firefox, example }) => {
   await open(firefox, example.capture, example.map);
   await expect.poll(textOf(firefox)).toContain(count(example.truth.totals.records));
+  await visitEveryTab(firefox);
+});
+
+inFirefox("Firefox opens an Intel PT capture", async ({ firefox }, info) => {
+  run("synth", "pt-example", info.outputPath());
+  await open(firefox, info.outputPath("perf.data"), info.outputPath("server"));
+  const { instructions } = JSON.parse(readFileSync(info.outputPath("perf.data.truth.json"), "utf8"));
+  await expect.poll(textOf(firefox)).toContain(count(instructions));
+  await visitEveryTab(firefox);
+});
+
+inFirefox("Firefox opens a counter dump", async ({ firefox }, info) => {
+  const path = info.outputPath("counts.csv");
+  writeFileSync(path, "2000000,,cycles,1000000,100.00,,\n3141592,,instructions,1000000,100.00,,\n");
+  await open(firefox, path);
+  await expect.poll(textOf(firefox)).toContain("3,141,592");
   await visitEveryTab(firefox);
 });

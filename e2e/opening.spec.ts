@@ -67,6 +67,45 @@ test("Cancel ends a load, and the next file opens", async ({ viewer, page, examp
   await expect(viewer.fact("Records")).toHaveText(count(example.truth.totals.records));
 });
 
+test("the timeline is drawn while the rest loads", async ({ viewer, page }, info) => {
+  const path = info.outputPath("perf.data");
+  synth(path, "spe", "--records", "200000", "--pcs", "1000");
+  const whole = readFileSync(path);
+  let finish = () => {};
+  await serve(
+    (_, response) => {
+      let sent = whole.length - 100_000;
+      response.writeHead(200, { "access-control-allow-origin": "*" }).write(whole.subarray(0, sent));
+      const trickle = setInterval(() => response.write(whole.subarray(sent, ++sent)), 100).unref();
+      finish = () => {
+        clearInterval(trickle);
+        response.end(whole.subarray(sent));
+      };
+    },
+    async (origin) => {
+      viewer.origins.push(origin);
+      await viewer.goto(`url=${origin}/perf.data`);
+      await page.getByRole("button", { name: "Fetch" }).click();
+      await expect(page.getByRole("main")).toContainText(/CPU 15.*records so far/s);
+      expect(await viewer.state()).toBe("loading");
+      finish();
+      await viewer.settle();
+    },
+  );
+  await expect(viewer.fact("Records")).toHaveText("200,000");
+});
+
+test("a baseline can be closed", async ({ viewer, page, example }) => {
+  await viewer.open(example.capture);
+  const chooser = page.waitForEvent("filechooser");
+  await page.getByRole("button", { name: "Compare" }).click();
+  await (await chooser).setFiles(example.capture);
+  await viewer.tab("Compare");
+  await viewer.click(page.getByRole("button", { name: "Close the baseline" }));
+  await expect(page.getByRole("tab", { name: "Compare" })).toHaveCount(0);
+  await expect(viewer.fact("Records")).toHaveText(count(example.truth.totals.records));
+});
+
 test("a capture dropped during a load takes its place", async ({ viewer, page, example }, info) => {
   const second = info.outputPath("second.data");
   synth(second, "spe", "--records", "1234");

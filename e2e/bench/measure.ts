@@ -53,7 +53,7 @@ export async function timeLoad(viewer: Viewer, ...paths: string[]): Promise<numb
       addEventListener("change", begin, { capture: true });
       new MutationObserver(() => {
         if (document.body.dataset.state === "ready") done(performance.now() - start);
-        if (document.body.dataset.state === "error") fail(new Error(document.body.innerText));
+        if (document.body.dataset.state === "error") fail(new Error(document.body.textContent));
       }).observe(document.body, { attributes: true });
     });
     return { time };

@@ -134,10 +134,23 @@ impl Measure {
             .fold(0.0, f64::max)
     }
 
+    /// Like [`Self::most`], but a percentage gets a round top, so that a quarter does not look like all.
+    pub fn top<'a>(&self, series: impl IntoIterator<Item = &'a Series>) -> f64 {
+        let most = self.most(series);
+        match self.reading == Reading::Share || self.unit == "%" {
+            true => [1.0, 2.0, 5.0, 10.0, 25.0]
+                .into_iter()
+                .find(|&top| most > 0.0 && most <= top)
+                .unwrap_or(most.max(100.0)),
+            false => most,
+        }
+    }
+
     /// A value with its unit.
     pub fn label(&self, value: f64) -> String {
         match self.reading {
             Reading::Share => format::percent(value / 100.0),
+            _ if self.unit == "%" => format!("{}%", format::number(value)),
             _ => format!("{} {}", format::number(value), self.unit)
                 .trim_end()
                 .to_owned(),

@@ -67,7 +67,9 @@ fn panel(app: App, panel: Memo<Panel>) -> AnyView {
     // A panel never outgrows the window, and leaves room for the next when there are several.
     let most = Memo::new(move |_| {
         let has_note = !panel.read().note.is_empty();
-        let room = (app.room.get().1 - if has_note { 88.0 } else { 70.0 }).max(240.0);
+        let has_next = count.get() > 1 && panel.read().width == Width::Full;
+        let around = if has_note { 88.0 } else { 70.0 } + if has_next { 40.0 } else { 0.0 };
+        let room = (app.room.get().1 - around).max(240.0);
         if count.get() > 3 {
             room.min(480.0)
         } else {

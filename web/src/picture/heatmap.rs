@@ -7,6 +7,8 @@ use super::time::{GUTTER, PANEL_INSET, RULER, Scale};
 use super::{Hit, Picture, Port};
 
 const LEGEND: f64 = 32.0;
+/// Cells of this width show their values.
+const WIDE_CELL: f64 = 50.0;
 
 pub struct HeatmapPicture {
     map: Heatmap,
@@ -19,14 +21,9 @@ pub struct HeatmapPicture {
 
 impl HeatmapPicture {
     pub fn new(map: Heatmap, unit: TimeUnit, theme: &Theme) -> Self {
-        let most = match (map.measure.reading, map.measure.most(&map.rows)) {
-            (Reading::Share, most) => [1.0, 2.0, 5.0, 10.0, 25.0]
-                .into_iter()
-                .find(|&top| most > 0.0 && most <= top)
-                .unwrap_or(most.max(100.0)),
-            (_, 0.0) => 1.0,
-            (_, most) => most,
-        };
+        let most = Some(map.measure.top(&map.rows))
+            .filter(|&top| top > 0.0)
+            .unwrap_or(1.0);
         let row = (240.0 / map.rows.len() as f64).clamp(15.0, 28.0).floor();
         let font = theme.font();
         let width =
@@ -69,6 +66,26 @@ impl HeatmapPicture {
     fn cell(&self, scale: Scale, y: f64, bin: usize) -> Rect {
         let width = scale.width / self.map.bins.len() as f64;
         rect(scale.left + bin as f64 * width, y, width, self.row)
+    }
+
+    /// Writes a sure cell's value in it, if there is room.
+    fn figure(&self, painter: &Painter, area: Rect, value: f64) {
+        let measure = &self.map.measure;
+        let text = if measure.reading == Reading::Share || measure.unit == "%" {
+            measure.label(value)
+        } else {
+            format::number(value)
+        };
+        let width = painter.width_of(&text);
+        if width + 8.0 <= area.width {
+            let ink = painter.theme.heat(self.level(value)).ink();
+            painter.text(
+                &text,
+                area.x + (area.width - width) / 2.0,
+                area.middle(),
+                ink,
+            );
+        }
     }
 
     fn legend(&self, painter: &Painter, y: f64, width: f64) {
@@ -154,6 +171,13 @@ impl Picture for HeatmapPicture {
                     let area = self.cell(scale, self.y(port, row), bin);
                     if let Some(colour) = colour(row, bin) {
                         painter.fill(area.inset(area.width * 0.22, area.height * 0.27), colour);
+                    }
+                }
+                if scale.width / bins.len() as f64 >= WIDE_CELL {
+                    for (row, bin) in cells().filter(|&(row, bin)| !is_uncertain(row, bin)) {
+                        if let Some(value) = map.measure.value(&map.rows[row], bin) {
+                            self.figure(painter, self.cell(scale, self.y(port, row), bin), value);
+                        }
                     }
                 }
                 if scale.width / bins.len() as f64 >= 6.0 {

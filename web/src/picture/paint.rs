@@ -27,6 +27,16 @@ impl Colour {
         }))
     }
 
+    /// Black or white, whichever reads better on this colour.
+    pub fn ink(self) -> Self {
+        let [red, green, blue] = self.0.map(f64::from);
+        Self(if 0.3 * red + 0.59 * green + 0.11 * blue > 125.0 {
+            [0; 3]
+        } else {
+            [255; 3]
+        })
+    }
+
     fn css(self) -> String {
         format!("#{:02x}{:02x}{:02x}", self.0[0], self.0[1], self.0[2])
     }

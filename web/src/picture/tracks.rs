@@ -268,7 +268,7 @@ impl Picture for Tracks {
                 let peers = tracks.iter().filter(|other| other.measure == track.measure);
                 measures.push((
                     &track.measure,
-                    track.measure.most(peers.map(|peer| &peer.series)),
+                    track.measure.top(peers.map(|peer| &peer.series)),
                 ));
             }
         }

@@ -175,15 +175,17 @@ pub fn page(cx: &Cx) -> Work<Page> {
         .or(summary.tabs.first());
     let tab = chosen.map(|tab| tab.id.clone()).unwrap_or_default();
     let mut panels = Vec::new();
-    if tab == "overview" {
-        let findings = findings(cx)?;
-        panels.extend(
-            (!findings.is_empty())
-                .then(|| Panel::new("findings", "Findings", Body::Findings(findings))),
-        );
-    }
     for views in ALL {
         views.panels(cx, &tab, &mut panels)?;
+    }
+    if tab == "overview" {
+        let findings = findings(cx)?;
+        if !findings.is_empty() {
+            let is_figures = |panel: &&Panel| matches!(panel.body, Body::Tiles(_));
+            let place = panels.iter().take_while(is_figures).count();
+            let panel = Panel::new("findings", "Findings", Body::Findings(findings));
+            panels.insert(place, panel);
+        }
     }
     Ok(Page {
         summary,
