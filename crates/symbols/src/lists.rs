@@ -81,7 +81,8 @@ pub(crate) fn kallsyms(text: &str) -> Result<(BTreeMap<String, Arc<Symbols>>, us
         None => (rest, ""),
     };
     let mut owners = BTreeMap::<&str, Symbols>::new();
-    for &(address, kind, rest) in &rows {
+    let is_text = |kind: &str| matches!(kind, "T" | "t" | "W" | "w");
+    for (index, &(address, kind, rest)) in rows.iter().enumerate() {
         let (name, owner) = split(rest);
         let symbols = owners.entry(owner).or_default();
         symbols.note_anchor(name, address);
@@ -97,9 +98,14 @@ pub(crate) fn kallsyms(text: &str) -> Result<(BTreeMap<String, Arc<Symbols>>, us
             "T" | "D" | "B" | "R" => Binding::Global,
             _ => Binding::Local,
         };
+        // Of a function's aliases in kallsyms, perf shows the last.
+        let mut aliases = rows[index + 1..].iter().take_while(|row| row.0 == address);
+        let has_later_alias =
+            is_text(kind) && aliases.any(|row| is_text(row.1) && !row.2.starts_with('$'));
         let table = match kind {
             _ if name.starts_with('$') => continue,
-            "T" | "t" | "W" | "w" => &mut symbols.functions,
+            _ if is_text(kind) && has_later_alias => continue,
+            _ if is_text(kind) => &mut symbols.functions,
             "D" | "d" | "B" | "b" | "R" | "r" | "V" | "v" => &mut symbols.data,
             _ => continue,
         };

@@ -55,7 +55,7 @@ fn latency_has_exact_percentiles_and_its_stages_add_up() {
         0,
         10,
     );
-    for (title, percent) in [("Median", 50), ("90%", 90), ("99%", 99), ("Most", 100)] {
+    for (title, percent) in [("Median", 50), ("90%", 90), ("99%", 99), ("Max", 100)] {
         let expected = latencies[(latencies.len() * percent).div_ceil(100) - 1];
         assert_eq!(
             column(&table, title)[0].value(),

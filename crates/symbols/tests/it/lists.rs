@@ -3,6 +3,7 @@ use symbols::{Error, Kind, Library, Wanted, demangle, recognise};
 const KALLSYMS: &str = "\
 ffffffff81000000 T _text
 ffffffff81000000 T startup_64
+ffffffff81000100 T exported_alias
 ffffffff81000100 t helper
 ffffffff81000200 T _etext
 ffffffff82000000 D jiffies

@@ -13,9 +13,6 @@ use crate::query::Cx;
 
 /// Source lines shown before and after those that have code.
 const CONTEXT: u32 = 3;
-/// About the widths of a listing without figures, and of each figure.
-const CODE_PIXELS: u32 = 420;
-const FIGURE_PIXELS: u32 = 70;
 
 /// What was measured on an instruction.
 pub trait Cost: Copy + Default {
@@ -139,7 +136,7 @@ impl<'a, C: Cost> Annotated<'a, C> {
         };
         let heat = |row: &usize| (self.costs.get(row).map(|cost| cost.heat()), Reverse(*row));
         let focus = marked.iter().copied().max_by_key(heat).unwrap_or(hottest);
-        let mut assembly = self.assembly(path, &marked, focus).note(note);
+        let assembly = self.assembly(path, &marked, focus).note(note);
         let Some(path) = path else {
             return vec![assembly.control(function_choice)];
         };
@@ -161,11 +158,6 @@ impl<'a, C: Cost> Annotated<'a, C> {
         } else {
             Width::Full
         };
-        if width == Width::Half
-            && cx.detail.pixels / 2 < CODE_PIXELS + FIGURE_PIXELS * self.figures.len() as u32
-        {
-            assembly.note += " Scroll sideways, or stack the two, for more columns.";
-        }
         let mut source = self.source(path, &marked, focus).control(function_choice);
         if self.names.len() > 1 {
             let names: BTreeSet<&str> = self.names.values().copied().collect();

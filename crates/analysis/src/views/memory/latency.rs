@@ -133,7 +133,7 @@ pub fn panels(scope: &Scope) -> Work<Vec<Panel>> {
         ("90%", 900),
         ("99%", 990),
         ("99.9%", 999),
-        ("Most", 1000),
+        ("Max", 1000),
     ] {
         sheet = sheet.number(title, "", move |row| stage(row).percentile(thousandths));
     }
