@@ -80,7 +80,6 @@ impl<'a> Cx<'a> {
     }
 
     /// Like [`Cx::cached`], for a value made in slices: `step` does the one of that number and says whether it was the last.
-    #[allow(dead_code)]
     pub fn resumed<T: 'static>(
         &self,
         key: &str,

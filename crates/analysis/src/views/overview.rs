@@ -51,13 +51,13 @@ pub fn panels(scope: &Scope) -> Work<Vec<Panel>> {
         mix.push(bar("not recorded", Link::default(), &|kind| {
             kind.class.is_none()
         }));
-        let discarded = format::share(
-            totals.count(&profile.kinds, Kind::is_discarded),
-            totals.records,
-        );
-        let note = format!(
-            "Speculative operations that did not retire are counted too: {discarded} here."
-        );
+        let note = match totals.count(&profile.kinds, Kind::is_discarded) {
+            0 => String::new(),
+            discarded => format!(
+                "Includes {} that were speculative and did not retire.",
+                format::share(discarded, totals.records)
+            ),
+        };
         panels.push(
             Panel::new("mix", "Operation mix", bars(mix))
                 .note(note)
@@ -73,6 +73,8 @@ pub fn panels(scope: &Scope) -> Work<Vec<Panel>> {
     }
     let code = if scope.code.has_names() {
         ("function", "Top functions")
+    } else if scope.code.functions.len() == 1 {
+        ("instruction", "Top instructions")
     } else {
         ("module", "Top modules")
     };
@@ -210,7 +212,12 @@ fn top(scope: &Scope, id: &str, totals: &Totals) -> Work<Vec<Bar>> {
     let grouping = scope.grouping(id);
     let tallies = scope.tallies(&grouping)?;
     let mut groups = occupied(&tallies, |_| true);
-    groups.sort_by_key(|&group| std::cmp::Reverse(tallies[group].weight));
+    let rank = |&group: &usize| (std::cmp::Reverse(tallies[group].weight), group);
+    if groups.len() > TOP {
+        groups.select_nth_unstable_by_key(TOP, rank);
+    }
+    let ranked = groups.len().min(TOP);
+    groups[..ranked].sort_unstable_by_key(rank);
     let (shown, rest) = groups.split_at(if groups.len() > TOP {
         TOP - 1
     } else {

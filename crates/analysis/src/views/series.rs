@@ -178,15 +178,16 @@ impl Grid {
                 (*sums, *counts) = (sums.saturating_add(sum), counts.wrapping_add(count));
             }
         };
-        for row in rows.iter() {
-            let (place, bin) = (
-                places[if by == By::Site {
-                    row.site()
-                } else {
-                    row.lane()
-                }],
-                row.time().wrapping_sub(start) >> shift,
-            );
+        let (chunk, times) = (rows.chunk, rows.chunk.times());
+        let keys = if by == By::Site {
+            &chunk.site
+        } else {
+            &chunk.lane
+        }
+        .view();
+        for index in rows.indexes.iter().map(|&index| usize::from(index)) {
+            let place = places[keys.get(index) as usize];
+            let bin = times(index).wrapping_sub(start) >> shift;
             let here = if place == HIDDEN || bin >= len as u64 {
                 usize::MAX
             } else {
@@ -196,7 +197,7 @@ impl Grid {
                 close(cell, count, sum);
                 (cell, count, sum) = (here, 0, 0);
             }
-            let (counted, amount) = value(row);
+            let (counted, amount) = value(chunk.row(index));
             (count, sum) = (count + counted, sum.saturating_add(amount));
         }
         close(cell, count, sum);
