@@ -196,8 +196,24 @@ impl<'a> Study<'a> {
         places
     }
 
+    /// Whether a capture holds the timeline whose axis may count something other than time.
+    pub fn is_crowded_out(&self) -> bool {
+        let is_untimed =
+            |profile: &crate::store::Profile| profile.axis.unit != TimeUnit::Nanoseconds;
+        self.cx
+            .main
+            .recording
+            .as_ref()
+            .is_some_and(|recording| recording.trace.is_some())
+            || self.cx.profile().is_some_and(is_untimed)
+    }
+
     pub fn axis(&self) -> Option<Axis> {
-        let &len = self.run.intervals.last().filter(|&&end| end > 0)?;
+        let &len = self
+            .run
+            .intervals
+            .last()
+            .filter(|&&end| end > 0 && !self.is_crowded_out())?;
         Some(Axis {
             unit: TimeUnit::Nanoseconds,
             len,

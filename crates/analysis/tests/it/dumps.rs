@@ -498,3 +498,33 @@ fn n1_metrics_equal_those_of_windowsperf() {
         );
     }
 }
+
+#[test]
+fn a_dump_stays_off_an_axis_that_is_not_time() {
+    // A PC packet and an End packet.
+    let raw = [0xb0, 0, 0x10, 0x40, 0, 0, 0, 0, 0x80, 0x01].repeat(50);
+    let mut session = Session::default();
+    session.begin(Role::Main);
+    session.force_format("spe-raw");
+    for (path, bytes) in [
+        ("raw", &raw[..]),
+        (
+            "stat.csv",
+            b"1.000000000,7,,cycles,9,100.00,,\n2.000000000,8,,cycles,9,100.00,,\n",
+        ),
+    ] {
+        session.open(path, None);
+        session.push(bytes);
+    }
+    session.finish();
+    assert!(warnings(&session, "").contains("cannot share this capture's axis"));
+    assert_eq!(
+        cell(
+            &table(&session, "tab=counters&time=0-10", "counts"),
+            "cycles",
+            "Count"
+        )
+        .text(),
+        "15"
+    );
+}

@@ -41,6 +41,9 @@ pub fn all(cx: &Cx) -> Vec<Diagnostic> {
     }
     found.extend(about_cores(&study));
     found.extend(symptoms(&study));
+    if study.is_crowded_out() && !study.run.intervals.is_empty() {
+        found.push(Diagnostic::warning("The dump cannot share this capture's axis, so it is shown as a whole, whatever is selected. Open it alone to see its intervals."));
+    }
     if study.axis().is_some() && cx.profile().is_some() {
         found.push(Diagnostic::warning("The dump's time starts at its own zero, which need not be the capture's. Their tracks may be shifted against each other."));
     }
