@@ -1,8 +1,10 @@
 // The same files in Firefox. Playwright drives only its own build of it, so this goes through WebDriver BiDi.
 
 import { readFileSync, writeFileSync } from "node:fs";
+import { pathToFileURL } from "node:url";
 import puppeteer, { type Page } from "puppeteer-core";
 import { count, expect, findProgram, run, test } from "./support/index.ts";
+import { openShare, reportFile, reportLink } from "./support/sharing.ts";
 
 const inFirefox = test.extend<{ firefox: Page }>({
   firefox: async ({ site }, use) => {
@@ -57,4 +59,15 @@ inFirefox("Firefox opens a counter dump", async ({ firefox }, info) => {
   await open(firefox, path);
   await expect.poll(textOf(firefox)).toContain("3,141,592");
   await visitEveryTab(firefox);
+});
+
+inFirefox("Firefox opens a report link and a report file", async ({ firefox, viewer, example }) => {
+  await viewer.open(example.capture, example.map);
+  await openShare(viewer);
+  for (const url of [await reportLink(viewer), pathToFileURL(await reportFile(viewer)).href]) {
+    await firefox.goto(url);
+    await firefox.waitForSelector("[data-state=ready] .report");
+    await expect.poll(textOf(firefox)).toContain(count(example.truth.totals.records));
+    await visitEveryTab(firefox);
+  }
 });

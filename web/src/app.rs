@@ -13,6 +13,7 @@ use crate::browser;
 use crate::engine::Engine;
 use crate::open::{self, Opening};
 use crate::picture::Theme;
+use crate::share::{Sharing, stored};
 
 /// A line under the header, until it is dismissed or the next file opens.
 #[derive(Clone, PartialEq)]
@@ -41,6 +42,7 @@ pub struct Tip {
 pub struct App {
     pub engine: Engine,
     pub opening: Opening,
+    pub sharing: Sharing,
     pub view: RwSignal<View>,
     /// `None` is the empty page.
     pub shown: RwSignal<Option<Arc<Shown>>>,
@@ -63,6 +65,7 @@ impl App {
         let app = Self {
             engine: Engine::new(),
             opening: Opening::new(),
+            sharing: Sharing::default(),
             view: RwSignal::default(),
             shown: RwSignal::default(),
             edition: RwSignal::default(),
@@ -77,6 +80,7 @@ impl App {
         app.read_address();
         window_event_listener(leptos::ev::popstate, move |_| app.read_address());
         open::watch(app);
+        stored::watch(app);
         app.keep_page_current();
         app
     }
@@ -121,6 +125,9 @@ impl App {
 
     /// Shows `view`, as one step that Back undoes.
     pub fn show(self, view: View) {
+        let Some(view) = stored::step(self, view) else {
+            return;
+        };
         if self.forget_unrecorded() {
             self.record();
         }
@@ -137,8 +144,11 @@ impl App {
 
     /// Follows a link as part of a gesture, such as zooming or typing, all of which becomes one step.
     pub fn drift(self, link: &Link) {
+        let Some(view) = stored::step(self, self.view.get_untracked().follow(link)) else {
+            return;
+        };
         self.forget_unrecorded();
-        self.view.set(self.view.get_untracked().follow(link));
+        self.view.set(view);
         let record = move || {
             self.forget_unrecorded();
             self.record();
@@ -200,6 +210,9 @@ impl App {
 
     /// `None` when a newer query took this one's place, or the answer is about files that are no longer open.
     pub async fn ask(self, query: Query) -> Option<Answer> {
+        if let Some(replay) = self.sharing.stored.get_untracked() {
+            return replay.answer(&query);
+        }
         let edition = self.edition.get_untracked();
         match self
             .engine

@@ -8,6 +8,7 @@ mod open;
 mod panel;
 mod picture;
 mod screen;
+mod share;
 
 fn main() {
     std::panic::set_hook(Box::new(|panic| browser::show_crash(&panic.to_string())));

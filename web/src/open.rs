@@ -4,6 +4,7 @@ use js_sys::Array;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use report::message::{Progress, Reply, Request};
+use report::share::Replay;
 use report::{Role, View};
 use wasm_bindgen::JsValue;
 use web_sys::Url;
@@ -11,6 +12,7 @@ use web_sys::Url;
 use crate::app::App;
 use crate::browser;
 use crate::files::Files;
+use crate::share::stored;
 
 /// The one tab that has something to show before a file is open.
 pub const TAB_WITHOUT_FILE: &str = "events";
@@ -96,6 +98,12 @@ pub fn watch(app: App) {
             app.opening.drops.get_value(),
             app.opening.loads.get_untracked() > 0,
         );
+        // A report needs no decoder.
+        if untrack(|| app.sharing.is_summary()) {
+            return was_loading
+                .then(|| app.fail(format!("The decoder stopped ({reason}).")))
+                .unwrap_or_default();
+        }
         close(app);
         if was_loading && !drops.is_empty() {
             app.fail(format!("The decoder stopped on the last file ({reason}). What was open before it has been read again."));
@@ -114,14 +122,24 @@ pub fn close(app: App) {
     if app.opening.has_data.get_untracked() || app.opening.loads.get_untracked() > 0 {
         app.engine.stop();
     }
+    app.sharing.forget();
     app.opening.has_data.set(false);
     app.opening.foreign.set(Vec::new());
     app.opening.drops.set_value(Vec::new());
     app.edition.update(|edition| *edition += 1);
 }
 
+/// Forgets all that is open, and where it came from.
+pub fn leave(app: App) {
+    close(app);
+    app.opening.origin.set_value(View::default());
+    app.show(View::default());
+}
+
 fn open_origin(app: App, origin: &View) {
-    if let Some(urls) = origin.get("url") {
+    if let Some(report) = origin.get("report") {
+        stored::show(app, Replay::from_link(report));
+    } else if let Some(urls) = origin.get("url") {
         let parse = |url| {
             Url::new_with_base(url, &browser::address())
                 .ok()
@@ -205,7 +223,17 @@ pub fn open(app: App, role: Role, files: Files) {
     for path in &files.unreadable {
         app.fail(format!("{path}: the browser could not open it."));
     }
-    if !files.sources.is_empty() {
+    if let ([blob], Role::Main) = (&files.blobs[..], role) {
+        let blob = blob.clone();
+        app.opening.loads.update(|loads| *loads += 1);
+        spawn_local(async move {
+            match stored::is_report_file(&blob).await {
+                true => stored::open_file(app, &blob).await,
+                false => load(app, role, files, Cause::User),
+            }
+            app.opening.loads.update(|loads| *loads -= 1);
+        });
+    } else if !files.sources.is_empty() {
         load(app, role, files, Cause::User);
     } else if files.unreadable.is_empty() {
         app.fail("There was no file in that.");
@@ -242,7 +270,7 @@ enum Cause {
 fn load(app: App, role: Role, files: Files, cause: Cause) {
     let opening = app.opening;
     opening.loads.update(|loads| *loads += 1);
-    if opening.loads.get_untracked() == 1 || cause == Cause::Address {
+    if !app.engine.busy.get_untracked() || cause == Cause::Address {
         let label = files
             .sources
             .first()
@@ -261,7 +289,7 @@ fn load(app: App, role: Role, files: Files, cause: Cause) {
         match reply.await.0 {
             Reply::Opened(opened) => {
                 if opened.replaced && cause == Cause::User {
-                    leave_old_view(app);
+                    leave_old_view(app).await;
                 }
                 if cause != Cause::Again {
                     opened
@@ -277,11 +305,13 @@ fn load(app: App, role: Role, files: Files, cause: Cause) {
                         drops.push((role, files));
                     });
                 }
-                opening.has_data.set(opened.has_data);
+                opening
+                    .has_data
+                    .set(opened.has_data || untrack(|| app.sharing.is_summary()));
                 app.edition.update(|edition| *edition += 1);
             }
             Reply::Abandoned { has_data } => {
-                if opening.has_data.get_untracked() && !has_data {
+                if untrack(|| opening.has_data.get() && !app.sharing.is_summary()) && !has_data {
                     opening.drops.set_value(Vec::new());
                     opening.has_data.set(false);
                     app.show(View::default());
@@ -296,12 +326,18 @@ fn load(app: App, role: Role, files: Files, cause: Cause) {
 }
 
 /// A view that had no capture, as after a reload, is meant for the one that comes. Another capture's view is not.
-fn leave_old_view(app: App) {
+async fn leave_old_view(app: App) {
     let view = untrack(|| app.question());
+    let view = match (
+        app.sharing.stored.get_untracked(),
+        app.opening.has_data.get_untracked(),
+    ) {
+        (Some(replay), _) => stored::going_live(app, &replay).await,
+        (None, true) => View::default(),
+        (None, false) => view.only(|key| key != "tab" || view.get(key) != Some(TAB_WITHOUT_FILE)),
+    };
+    app.sharing.forget();
     app.opening.origin.set_value(View::default());
     app.opening.foreign.set(Vec::new());
-    app.show(match app.opening.has_data.get_untracked() {
-        true => View::default(),
-        false => view.only(|key| key != "tab" || view.get(key) != Some(TAB_WITHOUT_FILE)),
-    });
+    app.show(view);
 }

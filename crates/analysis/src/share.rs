@@ -5,6 +5,7 @@ use report::{Detail, View};
 
 use crate::Session;
 use crate::query::Cx;
+use crate::trace::Trace;
 
 /// A report under way.
 pub struct Sharing {
@@ -62,9 +63,15 @@ fn nameless(session: &Session, view: &View) -> View {
     }
     let cx = session.cx(&view, Detail::screen(0), &|| true);
     let function = view.get("function").and_then(|key| {
-        let code = cx.scope()?.code;
-        let function = code.functions.iter().find(|function| function.key == key)?;
-        Some(match &function.symbol {
+        let sampled = cx.scope().and_then(|scope| {
+            let function = scope.code.functions.iter().find(|it| it.key == key)?;
+            Some(function.symbol.clone())
+        });
+        let traced = || {
+            let trace = Trace::of(&cx).ok()??;
+            Some(trace.function(trace.chosen_function()?).symbol.clone())
+        };
+        Some(match sampled.or_else(traced)? {
             Some((symbols, range)) => {
                 let symbol = symbols.function(range.start)?;
                 symbols::without_names(|| symbol.name().into_owned())

@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     for problem in &overview.summary.problems {
         crate::output::say(&problem.message);
     }
-    let offered = loaded.session.exports();
+    let offered = loaded.session.exports(&loaded.view);
     let (export, lacked) = match (args.kind, &args.table) {
         (_, Some(id)) => {
             let view = view_with_table(&loaded, &overview, id)?;

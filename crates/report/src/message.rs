@@ -4,7 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Axis, Opened, Query, Role, Timeline};
+use crate::export::Export;
+use crate::share::{Made, Order};
+use crate::{Answer, Axis, Opened, Query, Role, Timeline, View};
 
 /// A file to read: from `url`, or else from the blob at the same place in the attachment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +20,12 @@ pub enum Request {
     Open(Role, Vec<Source>),
     CloseBaseline,
     Ask(Query),
+    /// Makes a report, and gives up the one that is being made.
+    Share(Order),
+    EndSharing,
+    /// Asks what there is to export.
+    Exports(View),
+    Export(Export, View),
     /// Gives up every load and export.
     Cancel,
 }
@@ -45,6 +53,11 @@ pub enum Reply {
     Preview(Preview),
     Opened(Opened),
     Answer(Answer),
+    /// A report file is the attachment, as a blob, and has no text here.
+    Made(Made),
+    Exports(Vec<Export>),
+    /// The attachment is the file, as a blob.
+    Exported,
     /// A load was given up. A large capture has pushed out the old one by then.
     Abandoned {
         has_data: bool,

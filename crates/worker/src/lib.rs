@@ -5,6 +5,7 @@
 mod ask;
 mod host;
 mod load;
+mod share;
 mod stream;
 
 use std::cell::RefCell;
@@ -38,10 +39,21 @@ pub fn receive(message: &Array) {
         }
         Ok(Request::Ask(query)) => spawn_local(ask::answer(caller, query)),
         Ok(Request::CloseBaseline) => {
+            share::cancel();
             SESSION.with_borrow_mut(Session::close_baseline);
             caller.send(&Reply::Dropped);
         }
+        Ok(Request::Share(order)) => spawn_local(share::make(caller, order)),
+        Ok(Request::EndSharing) => {
+            share::end_sharing();
+            caller.send(&Reply::Dropped);
+        }
+        Ok(Request::Exports(view)) => caller.send(&Reply::Exports(
+            SESSION.with_borrow(|session| session.exports(&view)),
+        )),
+        Ok(Request::Export(export, view)) => spawn_local(share::export(caller, export, view)),
         Ok(Request::Cancel) => {
+            share::cancel();
             load::cancel();
             caller.send(&Reply::Dropped);
         }

@@ -114,11 +114,13 @@ impl Job {
 
     async fn run(&self) -> Reply {
         let stopped = self.stopped.take().expect("a job runs once");
+        crate::share::cancel();
         SESSION.with_borrow_mut(|session| session.begin(self.role));
         let faults = Abortable::new(self.read_all(), stopped).await;
         if faults.is_err() {
             SESSION.with_borrow_mut(Session::cancel);
         }
+        crate::share::cancel();
         let mut opened = SESSION.with_borrow_mut(Session::finish);
         let Ok(faults) = faults else {
             return Reply::Abandoned {

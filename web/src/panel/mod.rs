@@ -12,13 +12,14 @@ use std::sync::Arc;
 use leptos::html::Section;
 use leptos::prelude::*;
 use report::{Body, Panel, Width};
-pub use text::{code, findings};
+pub use text::{code, copy_button, findings};
 
 use crate::app::App;
 use crate::browser::keyed;
 use crate::picture::flame::FlamePicture;
 use crate::picture::heatmap::HeatmapPicture;
 use crate::picture::{self, Live};
+use crate::share::export;
 
 pub fn panels(app: App) -> AnyView {
     keyed(
@@ -115,7 +116,10 @@ fn panel(app: App, panel: Memo<Panel>) -> AnyView {
                 body!(panel, Table),
                 most,
             ),
-            None,
+            Some(download(
+                "CSV",
+                Box::new(move || export::table(app, &panel.read_untracked().id)),
+            )),
         ),
         Body::Heatmap(_) => {
             let map = body!(panel, Heatmap);
@@ -135,6 +139,13 @@ fn panel(app: App, panel: Memo<Panel>) -> AnyView {
                 Some(png(picture::live(move || bars.get()))),
             )
         }
+        Body::Findings(_) => (
+            (move || text::body(app, panel.get().body)).into_any(),
+            Some(download(
+                "Markdown",
+                Box::new(move || export::findings(app, &panel.read_untracked())),
+            )),
+        ),
         _ => ((move || text::body(app, panel.get().body)).into_any(), None),
     };
     let class = move || match panel.read().width {

@@ -4,12 +4,13 @@ use leptos::prelude::*;
 use report::Finding;
 
 use crate::app::App;
-use crate::panel;
+use crate::{panel, share};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialog {
     Help,
     Problems,
+    Share,
 }
 
 const KEYS: [(&str, &str); 13] = [
@@ -75,6 +76,10 @@ pub fn dialog(app: App, dialog: RwSignal<Option<Dialog>>) -> AnyView {
     let content = move || {
         let (title, body) = match dialog.get()? {
             Dialog::Help => ("Keys and mouse", help()),
+            Dialog::Share => (
+                "Share",
+                share::dialog::dialog(app, move || dialog.set(None)),
+            ),
             Dialog::Problems => ("Problems", panel::findings(app, problems.get())),
         };
         Some(view! {

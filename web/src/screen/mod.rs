@@ -15,7 +15,7 @@ use wasm_bindgen::JsCast;
 use web_sys::{HtmlElement, KeyboardEvent};
 
 use crate::app::App;
-use crate::{browser, panel};
+use crate::{browser, panel, share};
 use dialog::Dialog;
 
 pub fn screen(app: App) -> impl IntoView {
@@ -41,6 +41,7 @@ pub fn screen(app: App) -> impl IntoView {
     view! {
         {header::header(app, picker, dialog)}
         {inputs}
+        {share::stored::banner(app)}
         {status::status(app)}
         {main}
         {dialog::dialog(app, dialog)}

@@ -15,6 +15,8 @@ use crate::picture::tracks::{Scene, Strip, Tracks, row_height};
 
 /// Tracks are asked for in whole groups of this many, so that their shared scale holds still while they scroll.
 const GROUP: usize = 32;
+/// As many as the highest picture has room for.
+const SAVED_TRACKS: u32 = 384;
 
 pub fn timeline(app: App, chips: AnyView) -> AnyView {
     let answer = RwSignal::new(Arc::new(Timeline::default()));
@@ -100,14 +102,39 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
         "ArrowDown" => resize(22.0),
         _ => {}
     };
+    // Only the tracks near the screen are at hand, and a picture has them all.
     let save = move |_| {
-        picture::save_png(
-            app,
-            &*tracks.get_untracked(),
-            "Timeline",
-            port.get_untracked().width,
-            app.file_name("timeline", "png"),
-        )
+        let Some((_, Query::Timeline { view, bins, .. })) = query.get_untracked() else {
+            return;
+        };
+        let query = Query::Timeline {
+            view,
+            bins,
+            first_track: 0,
+            tracks: SAVED_TRACKS,
+        };
+        spawn_local(async move {
+            if let (Some(Answer::Timeline(timeline)), Some(port)) =
+                (app.ask(query).await, port.try_get_untracked())
+            {
+                let scene = Scene {
+                    timeline: Arc::new(timeline),
+                    ..untrack(scene)
+                };
+                let picture = Tracks {
+                    scene,
+                    row: row.get_untracked(),
+                    has_scale: true,
+                };
+                picture::save_png(
+                    app,
+                    &picture,
+                    "Timeline",
+                    port.width,
+                    app.file_name("timeline", "png"),
+                );
+            }
+        });
     };
     view! {
         <section class="timeline" aria-label="Time">

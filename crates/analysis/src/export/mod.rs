@@ -1,5 +1,7 @@
 //! Writing out what passes the view's filters, a piece at a time, so that no export is held whole.
 
+mod calls;
+mod counters;
 mod firefox;
 mod perfetto;
 mod records;
@@ -9,6 +11,7 @@ use report::{Detail, TimeUnit, View, format};
 
 use crate::query::{Cx, Scope, Work};
 use crate::store::Row;
+use crate::trace::{Call, CallWalk, Trace};
 use crate::{Session, views};
 
 /// The records or rows in a piece.
@@ -35,9 +38,9 @@ impl Exporter {
     pub fn new(export: Export, view: View) -> Self {
         let writer: Box<dyn Writer> = match export {
             Export::Table(id) => Box::new(Table { id, done: 0 }),
-            Export::Records | Export::Calls | Export::Counters => {
-                Box::<records::Records>::default()
-            }
+            Export::Records => Box::<records::Records>::default(),
+            Export::Counters => Box::<counters::Counters>::default(),
+            Export::Calls => Box::<calls::Calls>::default(),
             Export::Perfetto => Box::<perfetto::Perfetto>::default(),
             Export::Firefox => Box::<firefox::Firefox>::default(),
         };
@@ -53,13 +56,19 @@ impl Exporter {
 
 impl Session {
     /// What there is to export besides tables. The first is the raw data.
-    pub fn exports(&self) -> Vec<Export> {
-        let view = View::default();
-        let cx = self.cx(&view, Detail::screen(0), &|| true);
-        match cx.profile() {
-            Some(_) => vec![Export::Records, Export::Perfetto, Export::Firefox],
-            None => Vec::new(),
-        }
+    pub fn exports(&self, view: &View) -> Vec<Export> {
+        let cx = self.cx(view, Detail::screen(0), &|| true);
+        let has_calls = matches!(Trace::of(&cx), Ok(Some(trace)) if trace.has_flow());
+        let has_records = cx.profile().is_some();
+        let exports = [
+            (Export::Calls, has_calls),
+            (Export::Records, has_records),
+            (Export::Counters, cx.main.counts.is_some()),
+            (Export::Perfetto, has_calls || has_records),
+            (Export::Firefox, has_calls || has_records),
+        ];
+        let offered = exports.into_iter().filter(|(_, is_offered)| *is_offered);
+        offered.map(|(export, _)| export).collect()
     }
 }
 
@@ -112,6 +121,33 @@ impl Cursor {
         (self.done, self.is_over) = (end, end == total);
         Ok(rows)
     }
+}
+
+/// A place in the calls that pass.
+#[derive(Default)]
+struct Walk {
+    calls: Option<CallWalk>,
+    is_over: bool,
+}
+
+impl Walk {
+    /// Gives no call when it returns `Pending`.
+    fn next(&mut self, cx: &Cx, each: &mut dyn FnMut(Call, TimeUnit)) -> Work<()> {
+        let unit = Trace::of(cx)?.map(|trace| trace.axis.unit);
+        if self.calls.is_none() {
+            self.calls = CallWalk::new(cx)?;
+        }
+        self.is_over = match self.calls.as_mut().zip(unit) {
+            Some((calls, unit)) => !calls.next(cx, &mut |call| each(call, unit))?,
+            None => true,
+        };
+        Ok(())
+    }
+}
+
+/// The process and thread ids for a format that needs both.
+fn ids(pid: Option<u32>, tid: Option<u32>) -> (u32, u32) {
+    (pid.or(tid).unwrap_or(0), tid.unwrap_or(0))
 }
 
 /// The sites of a record's call chain, innermost first.

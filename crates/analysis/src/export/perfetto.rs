@@ -7,13 +7,16 @@ use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 use spe::{Field, events};
 
-use super::{Cursor, Piece, Writer, function_name, stack};
+use super::calls::thread_name;
+use super::{Cursor, Piece, Walk, Writer, function_name, ids, stack};
 use crate::query::{Cx, Scope, Work};
 use crate::store::Row;
+use crate::trace::Call;
 
 #[derive(Default)]
 pub struct Perfetto {
     cursor: Cursor,
+    walk: Walk,
     events: Events,
 }
 
@@ -69,14 +72,24 @@ impl Events {
         }
     }
 
+    fn call(&mut self, call: &Call, unit: TimeUnit) {
+        let ids = ids(call.pid, call.tid);
+        self.name_thread(ids, thread_name(call), unit);
+        let (start, length) = (
+            Micros(call.start),
+            Micros(call.end.saturating_sub(call.start)),
+        );
+        let category = if call.is_gap { "gap" } else { "call" };
+        let timing = format_args!(r#""ph":"X","cat":"{category}","ts":{start},"dur":{length}"#);
+        let args = json!({"module": call.module, "instructions": call.instructions});
+        self.add(ids, call.function, timing, &args);
+    }
+
     fn sample(&mut self, scope: &Scope, row: Row) {
         let profile = scope.profile;
         let (kind, lane) = (&profile.kinds[row.kind()], profile.lanes[row.lane()]);
         let thread = &profile.threads[lane.thread as usize];
-        let ids = (
-            thread.pid.or(thread.tid).unwrap_or(0),
-            thread.tid.unwrap_or(0),
-        );
+        let ids = ids(thread.pid, thread.tid);
         self.name_thread(
             ids,
             thread.name.as_deref().unwrap_or("unknown thread"),
@@ -125,6 +138,8 @@ impl Writer for Perfetto {
             }
             return Ok(self.events.take(false));
         }
-        Ok(self.events.take(true))
+        self.walk
+            .next(cx, &mut |call, unit| self.events.call(&call, unit))?;
+        Ok(self.events.take(self.walk.is_over))
     }
 }

@@ -6,4 +6,6 @@ mod bundle;
 mod capture;
 #[cfg(target_os = "linux")]
 mod folder;
+#[cfg(target_os = "linux")]
+mod sharing;
 mod stored;

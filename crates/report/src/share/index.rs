@@ -72,9 +72,9 @@ impl Index {
             wanted == entry.view.get(key)
                 || is_arrangement(key)
                 || ignored.contains(&key)
-                || match entry.controls.iter().find(|control| control.0 == key) {
-                    Some((_, value)) => wanted == Some(value),
-                    None => self.settings.contains(key),
+                || self.settings.contains(key) && {
+                    let own = entry.controls.iter().find(|control| control.0 == key);
+                    own.is_none_or(|(_, value)| wanted == Some(value))
                 }
         })
     }

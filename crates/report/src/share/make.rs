@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::index::{Index, is_arrangement};
-use super::plan::{self, Cut, GRADES, Plan};
+use super::plan::{self, Cut, GRADES, Grade, Plan};
 use super::redact::{self, Directories};
 use super::{Error, Form, Made, Order, Report, StoredPage, StoredTimeline, envelope, limits, trim};
 use crate::{Answer, Body, Control, Input, Link, Page, Panel, Query, View};
@@ -82,7 +82,7 @@ impl Maker {
                 start => start.midpoint(end),
             };
             let gathered = self.gather(ask, first, &plans[at])?;
-            match self.seal(self.assemble(first, &gathered)) {
+            match self.seal(self.assemble(first, &gathered, plans[at].explains)) {
                 Some(made) => self.fitting = Some((at, made)),
                 None => self.too_large = at + 1,
             }
@@ -123,7 +123,7 @@ impl Maker {
     fn gather(&mut self, ask: Ask, first: &Page, plan: &Plan) -> Option<Vec<Gathered>> {
         let mut all = Vec::new();
         for (tab, cut) in first.summary.tabs.iter().zip(&plan.tabs) {
-            if let Some(cut) = *cut {
+            if let Some(cut) = cut.filter(|_| tab.id != "code" || self.order.included.symbols) {
                 all.push(self.page(ask, Link::to("tab", &tab.id), cut)?);
             }
         }
@@ -139,7 +139,7 @@ impl Maker {
         let Some(grade) = plan.further else {
             return Some(all);
         };
-        let (choices, filters) = further(&all, plan.functions, self.order.included.symbols);
+        let (choices, filters) = further(&all, plan.functions);
         let cut = Cut {
             grade,
             panels: usize::MAX,
@@ -152,6 +152,9 @@ impl Maker {
         }
         for link in filters {
             let is_listing = link.0.contains(&("tab".to_owned(), "code".to_owned()));
+            if is_listing && !self.order.included.symbols {
+                continue;
+            }
             let grade = grade - usize::from(is_listing);
             let page = self.page(ask, link.clone(), Cut { grade, ..cut })?;
             let wanted = self.order.view.follow(&link);
@@ -166,7 +169,7 @@ impl Maker {
         Some(all)
     }
 
-    fn assemble(&self, first: &Page, gathered: &[Gathered]) -> Report {
+    fn assemble(&self, first: &Page, gathered: &[Gathered], explains: bool) -> Report {
         let Order { view, included, .. } = &self.order;
         let mut report = Report {
             title: self.order.title.trim().to_owned(),
@@ -178,7 +181,13 @@ impl Maker {
         };
         let mut left_out = Vec::new();
         for Gathered { link, answer, cut } in gathered {
-            let (grade, own) = (GRADES[cut.grade], view.follow(link));
+            let (grade, own) = (
+                Grade {
+                    explains,
+                    ..GRADES[cut.grade]
+                },
+                view.follow(link),
+            );
             let link = view.link_to(&own.with("tab", &first.tab));
             match Answer::clone(answer) {
                 Answer::Page(mut page) => {
@@ -297,7 +306,7 @@ fn other_options<'a>(controls: impl Iterator<Item = &'a Control>) -> impl Iterat
 }
 
 /// The views that are one click away: first the other choices, then the findings' evidence and the hottest functions' code.
-fn further(gathered: &[Gathered], functions: usize, with_code: bool) -> (Vec<Link>, Vec<Link>) {
+fn further(gathered: &[Gathered], functions: usize) -> (Vec<Link>, Vec<Link>) {
     let (mut choices, mut filters, mut hottest) = (Vec::new(), Vec::new(), Vec::new());
     for Gathered { link, answer, .. } in gathered {
         let page = match &**answer {
@@ -317,7 +326,7 @@ fn further(gathered: &[Gathered], functions: usize, with_code: bool) -> (Vec<Lin
                     let links = links.filter(|pairs| pairs.iter().any(|(key, _)| key != "tab"));
                     filters.extend(links.map(|pairs| Link([&link.0[..], pairs].concat())));
                 }
-                Body::Table(table) if with_code && matches!(&*page.tab, "hot" | "calls") => {
+                Body::Table(table) if matches!(&*page.tab, "hot" | "calls") => {
                     let pairs = table
                         .rows
                         .iter()

@@ -11,6 +11,8 @@ mod make;
 mod plan;
 mod redact;
 mod replay;
+#[cfg(test)]
+mod tests;
 mod trim;
 
 use serde::{Deserialize, Serialize};

@@ -14,7 +14,7 @@ pub struct Grade {
     pub tracks: u32,
     /// The characters of a name.
     pub letters: usize,
-    /// Whether tooltips keep what merely explains a figure.
+    /// Whether formulas, descriptions and breakdowns stay beside the figures. The plan sets it.
     pub explains: bool,
 }
 
@@ -29,7 +29,7 @@ const fn grade(rows: u32, heatmap: (u32, u32), frames: u32, bins: u32, tracks: u
         bins,
         tracks,
         letters: if rows > 20 { 1000 } else { 100 },
-        explains: rows > 10,
+        explains: true,
     }
 }
 
@@ -49,7 +49,7 @@ pub const GRADES: [Grade; 9] = [
 impl Grade {
     pub fn detail(self) -> Detail {
         Detail {
-            pixels: self.frames.clamp(16, 1600),
+            pixels: (3 * self.frames).min(1600),
             rows: 3 * self.rows,
             heatmap_rows: self.heatmap.0,
             heatmap_columns: self.heatmap.1,
@@ -84,6 +84,8 @@ pub struct Plan {
     pub further: Option<usize>,
     /// How many functions are annotated.
     pub functions: usize,
+    /// See [`Grade::explains`].
+    pub explains: bool,
 }
 
 struct Ladder {
@@ -132,6 +134,7 @@ pub fn ladder(tabs: &[&str], current: usize, is_file: bool) -> Vec<Plan> {
         timeline: Some(first),
         further: Some(first + 1),
         functions: if is_file { 20 } else { 3 },
+        explains: true,
     };
     let mut ladder = Ladder {
         plans: vec![plan.clone()],
@@ -142,19 +145,26 @@ pub fn ladder(tabs: &[&str], current: usize, is_file: bool) -> Vec<Plan> {
     others.sort_by_key(|at| std::cmp::Reverse(rank(at).unwrap_or(ALL)));
     let (minor, main) = others.split_at(others.partition_point(|at| rank(at).is_none()));
 
+    let capture: Vec<_> = main
+        .iter()
+        .copied()
+        .filter(|&at| tabs[at] == "capture")
+        .collect();
+
     let last = GRADES.len() - 1;
     for grade in first + 1..last {
         ladder.step(|plan| plan.further = Some(grade + 1).filter(|&grade| grade <= 4));
         match grade {
-            5 => ladder.cut(minor, last - 1, 2),
-            6 => ladder.leave_out(minor),
+            4 => ladder.cut(minor, last - 2, 3),
+            5 => ladder.leave_out(minor),
             _ => ladder.cut(minor, grade, ALL),
         }
-        ladder.cut(
-            main,
-            grade,
-            [4, 3, 2].get(grade.wrapping_sub(5)).map_or(ALL, |&it| it),
-        );
+        if grade == 5 {
+            ladder.cut(&capture, grade, 0);
+            ladder.step(|plan| plan.explains = false);
+        }
+        let panels = [4, 3, 2].get(grade.wrapping_sub(5));
+        ladder.cut(main, grade, panels.map_or(ALL, |&most| most));
         ladder.step(|plan| plan.timeline = Some(grade));
         ladder.cut(&[current], grade.saturating_sub(LEAD), ALL);
     }

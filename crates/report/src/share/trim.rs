@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use super::limits::LIST;
 use super::plan::{Grade, WIDE};
 use crate::{
-    Band, Bar, Body, Cell, Diagnostic, Finding, Flame, Measure, Panel, Reading, Series, Summary,
-    Table, Timeline, Track, View, format,
+    Band, Bar, Body, Cell, ColumnKind, Diagnostic, Finding, Flame, Measure, Panel, Reading, Series,
+    Summary, Table, Timeline, Track, View, format,
 };
 
 fn shorten(text: &mut String, letters: usize) {
@@ -28,9 +28,14 @@ fn kept(count: usize, of: usize, nouns: &str) -> Option<String> {
     (count < of).then(|| format!("{} of {} {nouns}", words(count), words(of)))
 }
 
+fn has_figures(table: &Table) -> bool {
+    table.columns.iter().any(|it| it.kind == ColumnKind::Number)
+}
+
 /// Keeps the `most` tables and charts that say most, and returns the titles of the others.
 pub fn panels(panels: &mut Vec<Panel>, most: usize) -> Vec<String> {
     let rank = |panel: &Panel| match &panel.body {
+        Body::Table(table) if !has_figures(table) => Some(3),
         Body::Heatmap(_) | Body::Table(_) | Body::Flame(_) => Some(0),
         Body::Bars(_) => Some(1),
         Body::Histogram(_) | Body::Code(_) => Some(2),
@@ -48,6 +53,10 @@ pub fn panels(panels: &mut Vec<Panel>, most: usize) -> Vec<String> {
 }
 
 pub fn panel(panel: &mut Panel, grade: Grade, view: &View) {
+    // A click in a report leads nowhere, or to another stored view.
+    let sentences = panel.note.split_inclusive(". ");
+    let sentences = sentences.filter(|it| !it.to_lowercase().contains("click"));
+    panel.note = sentences.collect::<String>().trim_end().to_owned();
     let items = (3 * grade.rows as usize).min(LIST - 1);
     let kept = match &mut panel.body {
         Body::Text(text) | Body::Code(text) => {
@@ -119,7 +128,8 @@ fn cell(cell: &mut Cell, grade: Grade) {
 fn table(table: &mut Table, grade: Grade, view: &View) -> Option<String> {
     let columns = (table.columns.len() as u32).clamp(WIDE / 3, WIDE);
     let most = match table.sort {
-        None if grade.explains => 3 * grade.rows,
+        _ if !has_figures(table) && grade.rows < 80 => grade.rows / 4 + 1,
+        None if grade.rows >= 80 => 3 * grade.rows,
         _ => grade.rows * WIDE / columns,
     };
     let spare = (table.rows.len() as u32).saturating_sub(most);
@@ -137,7 +147,14 @@ fn table(table: &mut Table, grade: Grade, view: &View) -> Option<String> {
         row.cells.iter_mut().for_each(|it| cell(it, grade));
     }
     if !grade.explains {
-        table.columns.iter_mut().for_each(|it| it.help.clear());
+        let meaning = table.columns.iter().position(|it| it.title == "Meaning");
+        if meaning.is_some_and(|at| at + 1 == table.columns.len()) {
+            table.columns.pop();
+            table
+                .rows
+                .iter_mut()
+                .for_each(|row| row.cells.truncate(table.columns.len()));
+        }
     }
     let search = view.get("q").filter(|_| table.searchable);
     let search = search.map(|words| format!("rows that match “{words}”"));
@@ -197,6 +214,11 @@ fn flame(flame: &mut Flame, grade: Grade) -> Option<String> {
         frames.retain(|it| too_small.is_none_or(|size| (Reverse(it.span.len()), it.depth) < size));
         for frame in frames {
             shorten(&mut frame.name, grade.letters);
+            if !grade.explains
+                && let Some(end) = frame.tip.find('\n')
+            {
+                frame.tip.truncate(end);
+            }
         }
     }
     let count = flame.lanes.iter().map(|lane| lane.frames.len()).sum();
@@ -204,6 +226,9 @@ fn flame(flame: &mut Flame, grade: Grade) -> Option<String> {
 }
 
 pub fn summary(summary: &mut Summary, grade: Grade) {
+    summary
+        .controls
+        .retain(|control| !summary.badges.contains(&control.value));
     if summary.files.len() > 8 {
         summary.files.truncate(1);
     }

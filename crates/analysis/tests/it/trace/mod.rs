@@ -4,6 +4,7 @@ mod calls;
 mod flow;
 mod peers;
 mod system;
+mod sharing;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;

@@ -1,0 +1,107 @@
+//! Making reports and exports, a slice at a time.
+
+use std::cell::{Cell, RefCell};
+
+use analysis::{Exporter, Piece, Sharing};
+use js_sys::{Array, Promise, Uint8Array};
+use report::View;
+use report::export::Export;
+use report::message::{Progress, Reply};
+use report::share::{self, Form, Made, Order, file};
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::Blob;
+
+use crate::SESSION;
+use crate::host::{self, Caller, Slice};
+
+thread_local! {
+    /// Whose report is wanted.
+    static SHARER: Cell<Option<Caller>> = const { Cell::new(None) };
+    /// Counts the times that all work was given up.
+    static ROUND: Cell<u32> = const { Cell::new(0) };
+    static TEMPLATE: RefCell<Option<Promise>> = const { RefCell::new(None) };
+}
+
+/// Takes the promise of the empty report file's text.
+#[wasm_bindgen]
+pub fn expect_report_file(template: Promise) {
+    TEMPLATE.set(Some(template));
+}
+
+async fn report_file(made: &mut Made) -> Option<Blob> {
+    let template = JsFuture::from(TEMPLATE.with_borrow(Clone::clone)?)
+        .await
+        .ok()?;
+    let html = file::fill(&template.as_string()?, &std::mem::take(&mut made.text))?;
+    Blob::new_with_str_sequence(&Array::of1(&html.into())).ok()
+}
+
+pub fn end_sharing() {
+    SHARER.set(None);
+}
+
+/// Must come before any change to the session's files.
+pub fn cancel() {
+    end_sharing();
+    ROUND.set(ROUND.get() + 1);
+}
+
+pub async fn make(caller: Caller, order: Order) {
+    SHARER.set(Some(caller));
+    let is_file = order.form == Form::File;
+    let mut sharing = SESSION.with_borrow(|session| Sharing::new(session, order));
+    let reply = loop {
+        host::breathe().await;
+        if SHARER.get() != Some(caller) {
+            break Reply::Dropped;
+        }
+        let slice = Slice::begin();
+        match SESSION.with_borrow_mut(|session| sharing.advance(session, &|| slice.has_time())) {
+            share::Progress::Pending => {}
+            share::Progress::Done(Ok(mut made)) if is_file => match report_file(&mut made).await {
+                Some(blob) => return caller.send_with(&Reply::Made(made), &blob),
+                None => {
+                    break Reply::Failed(
+                        "The file's own viewer could not be loaded. Reload the page.".to_owned(),
+                    );
+                }
+            },
+            share::Progress::Done(Ok(made)) => break Reply::Made(made),
+            share::Progress::Done(Err(error)) => break Reply::Failed(error.to_string()),
+        }
+    };
+    caller.send(&reply);
+}
+
+/// Each piece becomes a blob at once, which the browser may keep on disk.
+pub async fn export(caller: Caller, export: Export, view: View) {
+    let (mut exporter, round, parts) = (Exporter::new(export, view), ROUND.get(), Array::new());
+    let mut progress = Progress {
+        label: "Exporting".to_owned(),
+        ..Progress::default()
+    };
+    loop {
+        caller.send(&Reply::Progress(progress.clone()));
+        host::breathe().await;
+        if ROUND.get() != round {
+            return caller.send(&Reply::Dropped);
+        }
+        let slice = Slice::begin();
+        let piece = SESSION.with_borrow(|session| exporter.next(session, &|| slice.has_time()));
+        let (bytes, is_last) = match piece {
+            Piece::More(bytes) => (bytes, false),
+            Piece::Last(bytes) => (bytes, true),
+            Piece::Refused(why) => {
+                return caller.send(&Reply::Failed(format!("Nothing was exported: {why}.")));
+            }
+        };
+        progress.done += bytes.len() as u64;
+        let part = Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(&bytes[..])));
+        parts.push(&part.expect("bytes make a blob"));
+        if is_last {
+            let whole = Blob::new_with_blob_sequence(&parts).expect("blobs make a blob");
+            return caller.send_with(&Reply::Exported, &whole);
+        }
+    }
+}
