@@ -100,9 +100,10 @@ pub fn watch(app: App) {
         );
         // A report needs no decoder.
         if untrack(|| app.sharing.is_summary()) {
-            return was_loading
-                .then(|| app.fail(format!("The decoder stopped ({reason}).")))
-                .unwrap_or_default();
+            if was_loading {
+                app.fail(format!("The decoder stopped ({reason})."));
+            }
+            return;
         }
         close(app);
         if was_loading && !drops.is_empty() {
