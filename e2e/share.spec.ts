@@ -77,7 +77,7 @@ test("a summary sorts, explains, refuses what it lacks, and goes live", async ({
     await expect(page.getByRole("group", { name: "Filters" })).toContainText("loads");
     await reader.panel("hot").locator("tbody td[data-tip]").first().hover();
     await expect(page.getByRole("tooltip")).toContainText("samples");
-    await reader.click(reader.panel("hot").getByRole("button", { name: "Function", exact: true }));
+    await reader.click(reader.panel("hot").locator("th").getByRole("button", { name: "Function" }));
     const names = (await reader.rows("hot")).map((row) => row.Function);
     expect(names).toEqual([...names].sort());
     await page.goBack();
