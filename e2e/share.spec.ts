@@ -135,7 +135,7 @@ test("what is private goes only when ticked, and text stays text", async ({ view
 });
 
 test("the companion's report file has annotations, and can be dropped", async ({ viewer, browser, example }) => {
-  const [file, binary] = [test.info().outputPath("ci.html"), join(ROOT, "crates/synth/example")];
+  const [file, binary] = [test.info().outputPath("ci.html"), join(ROOT, "crates/synth/example/kernels")];
   const options = ["--binary", binary, "--html", file, "--link", viewer.site];
   const link = run("auxscope", "report", example.capture, ...options);
   const records = count(example.truth.totals.records);

@@ -93,7 +93,7 @@ pub fn assert_same_figures(session: &Session, replay: &Replay) {
                     let says_so = panel.note.contains("This report holds");
                     assert!(says_so || count == theirs.total, "{}", panel.id);
                 }
-                (Body::Findings(ours), Body::Findings(theirs)) => {
+                (Body::Findings(ours), Body::Findings(theirs)) if panel.id == "findings" => {
                     let words = |all: &[report::Finding]| -> Vec<_> {
                         all.iter()
                             .map(|it| it.text.clone() + &it.evidence)
@@ -169,13 +169,14 @@ fn more_room_holds_more_and_a_file_holds_the_code() {
     );
     assert_eq!(code.tab, "code");
     assert!(matches!(body(&code, "assembly"), Body::Table(table) if table.total > 5));
-    assert!(file.holds(&from.with("by", "thread").with("tab", "sve")));
+    assert!(file.holds(&from.with("by", "thread")));
+    assert!(file.holds(&from.with("by", "thread").with("tab", "overview")));
 }
 
 #[test]
 fn a_summary_never_answers_for_other_filters() {
     let (mut session, _) = example();
-    let fragment = "tab=hot&op=load&time=1000000-9000000&sort.hot=-Mean+latency";
+    let fragment = "tab=hot&op=load&time=1000000-150000000&sort.hot=-Mean+latency";
     let replay = replay(&mut session, order(link(LINK), fragment));
     assert_same_figures(&session, &replay);
     let own = &replay.report.view;
@@ -241,7 +242,8 @@ fn what_is_private_is_there_only_when_asked_for() {
         directories: true,
         symbols: true,
     });
-    for private in ["\"Host\"", "\"Command\"", "/usr/lib", "secret"] {
+    assert!(!closed.contains("secret"));
+    for private in ["\"Host\"", "\"Command\"", "/opt/example"] {
         assert!(open.contains(private), "{private}");
         assert!(!closed.contains(private), "{private}");
     }

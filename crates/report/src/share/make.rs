@@ -11,8 +11,9 @@ use super::{Error, Form, Made, Order, Report, StoredPage, StoredTimeline, envelo
 use crate::{Answer, Body, Control, Input, Link, Page, Panel, Query, View};
 
 /// A choice with more options than this is stored only as it stands.
-const MOST_OPTIONS: usize = 8;
-const MOST_CHOICES: usize = 12;
+const MOST_OPTIONS: usize = 12;
+/// The most other choices of one tab.
+const MOST_CHOICES: usize = 20;
 const MOST_TRACKS: u32 = 1024;
 
 /// Answers a query, or says with `None` that it needs another turn.

@@ -3,8 +3,8 @@
 mod calls;
 mod flow;
 mod peers;
-mod system;
 mod sharing;
+mod system;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
