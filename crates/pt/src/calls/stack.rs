@@ -408,9 +408,11 @@ impl Stack {
             Action::Return => self.stray_return(to, step),
             Action::FarReturn => self.far_return(to, step),
             // longjmp, an exception on its way to a handler, or the way into and out of a function's cold part.
-            Action::Leap | Action::Jump if matches!(step.role, Role::Inside | Role::Part) => {
+            Action::Leap | Action::Unwind | Action::Jump
+                if matches!(step.role, Role::Inside | Role::Part) =>
+            {
                 let most = match (step.action, step.role) {
-                    (Action::Leap, _) => usize::MAX,
+                    (Action::Leap | Action::Unwind, _) => usize::MAX,
                     (_, Role::Inside) => 2,
                     _ => 0,
                 };
@@ -420,10 +422,15 @@ impl Stack {
                     None if step.role == Role::Part => {
                         self.push(to, step.function, true, Origin::Call, 0)
                     }
+                    // Its frame is older than any that the trace has shown.
+                    None if step.action == Action::Unwind => {
+                        self.unwind(to, 0, true);
+                        self.settle(to, step);
+                    }
                     None => self.replace(to, step),
                 }
             }
-            Action::Leap | Action::Jump => self.replace(to, step),
+            Action::Leap | Action::Unwind | Action::Jump => self.replace(to, step),
             Action::Exit => _ = self.pop(to, true),
             Action::Resume => {
                 let left_at = self.wake(to, since);

@@ -31,6 +31,8 @@ pub(crate) enum End {
     Conditional,
     Return,
     IndirectJump,
+    /// An indirect jump after the stack pointer was loaded, as `longjmp` and an unwinder end.
+    LongJump,
     IndirectCall,
     FarCall,
     FarReturn,
@@ -247,6 +249,7 @@ impl Code {
             let mut decoder =
                 Decoder::with_ip(width.into(), bytes, start, DecoderOptions::NO_INVALID_CHECK);
             block.end = End::Undecodable;
+            let mut loads_stack = false;
             while block.instructions < MOST_INSTRUCTIONS
                 && (block.bytes == 0 || u64::from(block.bytes) < room)
             {
@@ -257,7 +260,12 @@ impl Code {
                 block.instructions += 1;
                 block.bytes += instruction.len() as u16;
                 block.end = End::Fall;
-                if let Some(end) = classify(&instruction) {
+                loads_stack |= instruction.mnemonic() == Mnemonic::Mov
+                    && matches!(instruction.op0_register(), Register::RSP | Register::ESP);
+                if let Some(mut end) = classify(&instruction) {
+                    if end == End::IndirectJump && loads_stack {
+                        end = End::LongJump;
+                    }
                     (block.end, block.target) = (end, instruction.near_branch_target());
                     break;
                 }

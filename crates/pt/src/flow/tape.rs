@@ -15,6 +15,8 @@ pub(crate) enum Action {
     Jump,
     /// An indirect jump into another function, or an aborted transaction.
     Leap,
+    /// An indirect jump that also loads the stack pointer.
+    Unwind,
     Return,
     FarReturn,
     /// A return to an unknown place.

@@ -167,7 +167,8 @@ impl Walker {
     #[inline(always)]
     fn arrive(&mut self, world: &mut World, from: u32, action: Action, address: u64) {
         let block = &world.code.blocks[self.block as usize];
-        if block.function != from || !matches!(action, Action::Jump | Action::Leap) {
+        if block.function != from || !matches!(action, Action::Jump | Action::Leap | Action::Unwind)
+        {
             self.tape.push(action, block.function, block.role, address);
         }
         if block.end == End::Missing {
@@ -428,6 +429,7 @@ impl Walker {
     pub fn tip(&mut self, world: &mut World, target: u64) {
         let action = match self.coast(world, |_, _| false) {
             Some(End::IndirectJump) => Action::Leap,
+            Some(End::LongJump) => Action::Unwind,
             Some(End::IndirectCall) => Action::Call,
             Some(End::Return) => Action::Return,
             Some(End::FarCall) => Action::FarCall,

@@ -13,14 +13,18 @@ use super::*;
 /// 30: xbegin 3b; nop; nop; xend; jmp *%rax
 /// 40: jmp 40
 /// 50: syscall; jmp 0
+/// 60: call 70
+/// 70: mov %r8, %rsp; jmp *%rdx
 /// ```
-const FUNCTIONS: [&str; 6] = [
+const FUNCTIONS: [&str; 8] = [
     "90 90 74 fc e8 07 00 00 00 ff e0",
     "90 c3",
     "90 48 cf",
     "c7 f8 05 00 00 00 90 90 0f 01 d5 ff e0",
     "eb fe",
     "0f 05 eb ac",
+    "e8 0b 00 00 00",
+    "4c 89 c4 ff e2",
 ];
 
 struct Toy(Vec<u8>);
@@ -58,7 +62,7 @@ impl Machine for Toy {
             Role::Inside
         };
         Function {
-            id: Gap::COUNT + address.min(0x60) as u32 / 16,
+            id: Gap::COUNT + address.min(0x80) as u32 / 16,
             role,
             end: (address | 15) + 1,
         }
@@ -136,6 +140,11 @@ fn an_interrupt_cuts_a_block_and_stands_on_the_stack() {
     );
     check("PGE:50 TIP:20 TIP:52 FUP:0 PGD", "50*1 >20*2 52*1");
     check("PGE:0 FUP:0 PGD", "");
+}
+
+#[test]
+fn a_longjmp_out_of_every_known_frame_ends_them() {
+    check("PGE:60 TIP:9 PGD", "60*1 >70*2 9*1");
 }
 
 #[test]

@@ -27,10 +27,10 @@ pub fn panels(trace: &Trace) -> Work<Vec<Panel>> {
 }
 
 fn ipc(cost: Cost) -> Cell {
-    let cell =
-        Cell::number((100.0 * cost.instructions as f64 / cost.cycles as f64).round() / 100.0);
+    let ipc = cost.instructions as f64 / cost.cycles as f64;
+    let cell = Cell::Labelled(ipc, format::fixed(ipc, 2));
     match cost.cycles {
-        _ if cost.instructions == 0 => Cell::Absent,
+        _ if cost.instructions == 0 || cost.cycles == 0 => Cell::Absent,
         ..FEW_CYCLES => cell.noted(
             Tone::Faint,
             format!("over only {}", format::counted(cost.cycles, "cycle")),
@@ -66,7 +66,7 @@ fn with_costs<'a>(
             some(costs(row).2.instructions)
         })
         .number("IPC", "", move |row| ipc(costs(row).1))
-        .help("Its own instructions for each cycle, from CYC packets")
+        .help("Its own instructions for each cycle. A CYC packet spans several branches, so a very short function shares in its neighbours' cycles")
         .only_if(trace.has_cycles())
 }
 

@@ -46,6 +46,10 @@ pub fn needed(trace: &Trace) -> Vec<Needed> {
                 .any(|mapping| mapping.pid.is_none() && mapping.file() == path)
         };
         let (name, advice) = match (id, path) {
+            (Some(0), _) if !names.placed.is_empty() && trace.has_flow() => (
+                "other binaries",
+                "Add the program's libraries, and give their load addresses",
+            ),
             (Some(0), _) if trace.sideband().mappings().is_empty() => (
                 "the program",
                 "Add the program and its libraries, and give their load addresses",
@@ -393,13 +397,11 @@ pub fn findings(trace: &Trace) -> Work<Vec<(f64, Finding)>> {
             buckets.iter().map(|bucket| bucket.calls).sum::<u64>(),
             slowest.slowest.end - slowest.slowest.start,
         );
-        (calls >= OUTLIER && length / OUTLIER >= usual && length >= certain).then_some((
-            length,
-            usual,
-            calls,
-            total.function,
-            slowest,
-        ))
+        // A call that outlasts all of its function's traced time mostly waited.
+        (calls >= OUTLIER
+            && length / OUTLIER >= usual
+            && (certain..=total.total.time).contains(&length))
+        .then_some((length, usual, calls, total.function, slowest))
     };
     // The callers of a slow call are slow too, so take the one that stands out most.
     let slow = real()
