@@ -26,9 +26,9 @@ test("a trace is zoomed from the whole to one call", async ({ viewer, page }, in
 
   await viewer.tab("Calls");
   const flame = viewer.panel("pt-flame").getByRole("img");
-  const [x, top] = await viewer.point(flame, 0.05, 0);
-  // Under the ruler and the thread's name lie _start, main, serve and the requests.
-  const row = (depth: number) => top + 20 + 20 + 18 * depth + 9;
+  const [x, top] = await viewer.point(flame, 0.18, 0);
+  // Under the ruler lie _start, main, serve and the requests.
+  const row = (depth: number) => top + 20 + 18 * depth + 9;
   await page.mouse.move(x, row(2));
   await expect(page.getByRole("tooltip")).toContainText("serve");
   while (width(viewer) > 3000) {
