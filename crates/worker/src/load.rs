@@ -97,11 +97,12 @@ impl Job {
             let Ok(head) = blob.slice_with_i32_and_i32(0, HEAD) else {
                 continue;
             };
-            let (mut trial, mut stream, mut chunk) =
-                (Session::default(), Stream::of(&head), Vec::new());
+            let (mut trial, mut stream) = (Session::default(), Stream::of(&head));
             trial.begin(self.role);
             trial.open(path, None);
-            while stream.read(&mut chunk).await == Ok(true) && trial.push(&chunk) {}
+            while let Ok(Some(chunk)) = stream.read().await
+                && trial.push(chunk)
+            {}
             if !trial.is_reading_capture() {
                 trial.close();
             }
@@ -160,12 +161,14 @@ impl Job {
                 (stream, None)
             }
         };
-        let (before, mut chunk, mut slice) = (progress.done, Vec::new(), Slice::SPENT);
+        let (before, mut slice) = (progress.done, Slice::SPENT);
         let mut previewed = Date::now();
         // A file that cannot be read at all must not be taken for an empty one.
-        let mut has_more = stream.read(&mut chunk).await?;
+        let mut next = stream.read().await?;
         SESSION.with_borrow_mut(|session| session.open(path, size));
-        while has_more && SESSION.with_borrow_mut(|session| session.push(&chunk)) {
+        while let Some(chunk) = next
+            && SESSION.with_borrow_mut(|session| session.push(chunk))
+        {
             progress.done += chunk.len() as u64;
             if !slice.has_time() {
                 progress.total = progress.total.filter(|&total| total >= progress.done);
@@ -181,7 +184,7 @@ impl Job {
                 host::breathe().await;
                 slice = Slice::begin();
             }
-            has_more = stream.read(&mut chunk).await?;
+            next = stream.read().await?;
         }
         progress.done = size.map_or(progress.done, |size| before + size);
         Ok(())

@@ -1,5 +1,7 @@
 //! The bytes of a file or a URL, a chunk at a time.
 
+use std::cell::Cell;
+
 use js_sys::{Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
@@ -12,6 +14,11 @@ use crate::host;
 
 const CHUNK: u64 = 2 << 20;
 
+thread_local! {
+    /// The last stream's buffer. A new one for each file would not always find the old one's place, and memory would grow.
+    static SPARE: Cell<Vec<u8>> = Cell::default();
+}
+
 enum Reader {
     /// Fills one buffer again and again, which spares the garbage collector.
     Byob(ReadableStreamByobReader, Uint8Array),
@@ -21,6 +28,7 @@ enum Reader {
 
 pub struct Stream {
     reader: Reader,
+    chunk: Vec<u8>,
     /// What a server says of the size is only good for showing progress: it may be that of a compressed body.
     pub size: Option<u64>,
     /// Why a read would fail.
@@ -36,8 +44,12 @@ impl Stream {
             ),
             Err(_) => Reader::Default(stream.get_reader().unchecked_into()),
         };
+        let mut chunk = SPARE.take();
+        chunk.clear();
+        chunk.reserve_exact(CHUNK as usize);
         Self {
             reader,
+            chunk,
             size,
             fault,
         }
@@ -78,8 +90,8 @@ impl Stream {
         }
     }
 
-    /// Replaces `chunk` with the next bytes, and returns false at the end.
-    pub async fn read(&mut self, chunk: &mut Vec<u8>) -> Result<bool, String> {
+    /// The next bytes, or `None` at the end.
+    pub async fn read(&mut self) -> Result<Option<&[u8]>, String> {
         let read: Promise = match &self.reader {
             Reader::Byob(reader, buffer) => reader.read_with_array_buffer_view(buffer),
             Reader::Default(reader) => reader.read(),
@@ -89,20 +101,21 @@ impl Stream {
             .map_err(|_| self.fault)?
             .unchecked_into();
         if result.get_done() == Some(true) {
-            return Ok(false);
+            return Ok(None);
         }
         let bytes: Uint8Array = result.get_value().unchecked_into();
-        chunk.resize(bytes.length() as usize, 0);
-        bytes.copy_to(chunk);
+        self.chunk.resize(bytes.length() as usize, 0);
+        bytes.copy_to(&mut self.chunk);
         if let Reader::Byob(_, buffer) = &mut self.reader {
             *buffer = Uint8Array::new(&bytes.buffer());
         }
-        Ok(true)
+        Ok(Some(&self.chunk))
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        SPARE.set(std::mem::take(&mut self.chunk));
         let cancelled = JsFuture::from(match &self.reader {
             Reader::Byob(reader, _) => reader.cancel(),
             Reader::Default(reader) => reader.cancel(),
