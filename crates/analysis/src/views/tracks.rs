@@ -40,7 +40,10 @@ pub fn add(scope: &Scope, tracks: &mut Tracks) -> Work<()> {
         return Ok(());
     };
     let grouping = scope.grouping(&by.value);
-    tracks.timeline.controls.extend([by, height]);
+    // A trace in the same file may offer the same choice.
+    let controls = &mut tracks.timeline.controls;
+    let is_offered = controls.iter().any(|control| control.key == by.key);
+    controls.extend((!is_offered).then_some(by).into_iter().chain([height]));
 
     let (whole, strip) = (scope.unfiltered(), tracks.timeline.overview_bins);
     let everyone = vec![0; scope.profile.lanes.len()];

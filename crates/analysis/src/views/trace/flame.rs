@@ -117,13 +117,25 @@ fn frame(
             )
         }
     };
-    let look = if function.is_gap { Look::Gap } else { look };
+    let (name, look) = match function.is_gap {
+        // With no code at all, the modules are all that there is to tell apart.
+        true if slice.function >= Gap::COUNT && !trace.has_flow() => (
+            names.module_of(slice.function),
+            if slice.calls > 1 {
+                Look::Crowd
+            } else {
+                Look::Plain
+            },
+        ),
+        true => (&*function.name, Look::Gap),
+        false => (&*function.name, look),
+    };
     // A call within one tick of the axis still gets a width.
     let span = Span(span.0, span.1.max(span.0 + 1));
     Frame {
         span,
         depth: (slice.depth - outermost) as u16,
-        name: function.name.clone(),
+        name: name.to_owned(),
         tip,
         link,
         look,

@@ -300,9 +300,5 @@ pub fn add(trace: &Trace, tracks: &mut Tracks) {
             .tracks
             .push(stream_row(trace, stream, bins).frequency(trace.stream_name(stream)));
     }
-    // Samples in the same file bring the same choice.
-    tracks
-        .timeline
-        .controls
-        .extend((is_by_cpu && cx.profile().is_none()).then_some(choice));
+    tracks.timeline.controls.extend(is_by_cpu.then_some(choice));
 }
