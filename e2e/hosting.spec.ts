@@ -42,9 +42,9 @@ test("the site works under a sub-path, offline, and across a release", async ({ 
     };
     const isKept = (release: string) =>
       page.evaluate(async (release) => {
-        const { active, installing, waiting } = await navigator.serviceWorker.ready;
-        const has = (await caches.keys()).some((name) => name.endsWith(release));
-        return has && active?.state === "activated" && !installing && !waiting;
+        const { active, scope } = await navigator.serviceWorker.ready;
+        const cacheName = (await caches.keys()).find((name) => name.endsWith(release));
+        return Boolean(active?.state === "activated" && cacheName && (await caches.match(scope, { cacheName })));
       }, release);
 
     for (const release of ["1001", "1002"]) {

@@ -13,8 +13,11 @@ async function install() {
   const page = await fetch(`${HOME}index.html`, { cache: "no-cache" });
   const html = await page.text();
   if (!page.ok || !html.includes(`"${RELEASE}/"`)) throw new Error("the site is being replaced");
+  // Caches are listed oldest first, and a release that comes back must count as the newest.
+  await caches.delete(PREFIX + RELEASE);
   const cache = await caches.open(PREFIX + RELEASE);
-  await cache.addAll(FILES.map((file) => `${HOME}${RELEASE}/${file}`));
+  // Not through the HTTP cache: in a private window, two readers of a file that is too large for it can fail.
+  await cache.addAll(FILES.map((file) => new Request(`${HOME}${RELEASE}/${file}`, { cache: "no-store" })));
   await cache.put(HOME, new Response(html, { headers: { "Content-Type": "text/html; charset=utf-8" } }));
   await self.skipWaiting();
 }
@@ -26,9 +29,16 @@ async function activate() {
   await self.clients.claim();
 }
 
+/** The page of the newest whole release, which may have been kept by a worker that is yet to take over. */
+async function keptPage() {
+  const names = (await caches.keys()).filter((name) => name.startsWith(PREFIX));
+  const pages = await Promise.all(names.map((cacheName) => caches.match(HOME, { cacheName })));
+  return pages.filter(Boolean).pop();
+}
+
 async function page(request) {
   const fresh = fetch(request, { cache: "no-cache" });
-  const kept = await caches.match(HOME, { cacheName: PREFIX + RELEASE });
+  const kept = await keptPage();
   if (!kept) return fresh;
   const late = new Promise((done) => setTimeout(done, PATIENCE, kept));
   const sound = fresh.then((response) => (response.status < 500 ? response : kept)).catch(() => kept);

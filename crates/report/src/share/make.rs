@@ -146,10 +146,16 @@ impl Maker {
             panels: usize::MAX,
         };
         for link in choices {
-            all.push(match link.0.iter().any(|(key, _)| key == "tab") {
-                true => self.page(ask, link, cut)?,
-                false => self.timeline(ask, whole(link), grade)?,
-            });
+            if !link.0.iter().any(|(key, _)| key == "tab") {
+                all.push(self.timeline(ask, whole(link), grade)?);
+                continue;
+            }
+            // A choice that is also a filter would need a timeline of its own.
+            let page = self.page(ask, link, cut)?;
+            if matches!(&*page.answer, Answer::Page(it) if it.summary.chips == first.summary.chips)
+            {
+                all.push(page);
+            }
         }
         for link in filters {
             let is_listing = link.0.contains(&("tab".to_owned(), "code".to_owned()));
