@@ -15,6 +15,7 @@ pub struct Sharing {
 
 impl Sharing {
     pub fn new(session: &Session, mut order: Order) -> Self {
+        order.view = without_machine_details(&order.view);
         let has_names = order.included.symbols;
         if !has_names {
             order.view = nameless(session, &order.view);
@@ -41,6 +42,20 @@ impl Sharing {
             session.without_names(advance)
         }
     }
+}
+
+/// A pasted /proc/cpuinfo can hold a board's serial number, so only the lines that name its cores stay.
+fn without_machine_details(view: &View) -> View {
+    let mut kept = view.clone();
+    for (key, text) in view.iter() {
+        if !pmu::Midr::from_cpuinfo(text).is_empty() {
+            let lines = text.lines().map(str::trim);
+            let lines =
+                lines.filter(|line| line.starts_with("processor") || line.starts_with("CPU "));
+            kept.set(key, lines.collect::<Vec<_>>().join("\n"));
+        }
+    }
+    kept
 }
 
 fn paths(cx: &Cx) -> Vec<String> {

@@ -24,6 +24,15 @@ const HEAD: i32 = 256 << 10;
 const PREVIEW_EVERY: f64 = 400.0;
 const PREVIEW_BINS: u32 = 256;
 
+const HEADROOM: usize = 8 << 20;
+
+/// The allocator grows the memory by just what it lacks, and each growth is slow. This makes the steps large.
+fn keep_headroom() {
+    let mut block = Vec::<u8>::new();
+    _ = block.try_reserve_exact(HEADROOM);
+    std::hint::black_box(block);
+}
+
 enum Place {
     Blob(Blob),
     Url(String),
@@ -170,6 +179,9 @@ impl Job {
             && SESSION.with_borrow_mut(|session| session.push(chunk))
         {
             progress.done += chunk.len() as u64;
+            if progress.done - before > 2 * HEADROOM as u64 {
+                keep_headroom();
+            }
             if !slice.has_time() {
                 progress.total = progress.total.filter(|&total| total >= progress.done);
                 self.caller.send(&Reply::Progress(progress.clone()));

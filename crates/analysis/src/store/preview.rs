@@ -8,7 +8,7 @@ use report::{Axis, Bins, Measure, Reading, Series, Span, Timeline, Track, format
 use super::{Builder, Clock};
 
 /// About so many records are looked at, whatever the capture's size.
-const LOOKED_AT: u64 = 100_000;
+const LOOKED_AT: u64 = 30_000;
 const MOST_TRACKS: usize = 64;
 
 impl Builder {

@@ -181,10 +181,8 @@ pub fn page(cx: &Cx) -> Work<Page> {
     if tab == "overview" {
         let findings = findings(cx)?;
         if !findings.is_empty() {
-            let is_figures = |panel: &&Panel| matches!(panel.body, Body::Tiles(_));
-            let place = panels.iter().take_while(is_figures).count();
             let panel = Panel::new("findings", "Findings", Body::Findings(findings));
-            panels.insert(place, panel);
+            panels.insert(0, panel);
         }
     }
     Ok(Page {

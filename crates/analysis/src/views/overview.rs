@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use report::{Bar, Bars, Body, Fact, Histogram, Link, Panel, TimeUnit, Width, format};
 use spe::{Class, Field, events};
 
-use super::hot_spots::occupied;
 use crate::machine::core_name;
-use crate::query::{Scope, Tally, Totals, Work};
+use crate::query::{By, Scope, Totals, Work};
 use crate::store::{Kind, Mode};
 
 const TOP: usize = 8;
@@ -210,9 +209,20 @@ fn tiles(scope: &Scope, totals: &Totals) -> Vec<Fact> {
 /// The heaviest groups, and the rest as one.
 fn top(scope: &Scope, id: &str, totals: &Totals) -> Work<Vec<Bar>> {
     let grouping = scope.grouping(id);
-    let tallies = scope.tallies(&grouping)?;
-    let mut groups = occupied(&tallies, |_| true);
-    let rank = |&group: &usize| (std::cmp::Reverse(tallies[group].weight), group);
+    let mut groups: Vec<_> = (0..grouping.len).map(|group| (0, 0, group)).collect();
+    if grouping.by == By::Lane && scope.profile.is_spe {
+        // Each record weighs one, so the totals save a pass.
+        for (&group, &records) in grouping.groups.iter().zip(&totals.by_lane) {
+            let sums = &mut groups[group as usize];
+            (sums.0, sums.1) = (sums.0 + records, sums.1 + records);
+        }
+    } else {
+        for (sums, tally) in groups.iter_mut().zip(scope.tallies(&grouping)?.iter()) {
+            (sums.0, sums.1) = (tally.weight, tally.records());
+        }
+    }
+    groups.retain(|&(_, records, _)| records > 0);
+    let rank = |&(weight, _, group): &(u64, u64, usize)| (std::cmp::Reverse(weight), group);
     if groups.len() > TOP {
         groups.select_nth_unstable_by_key(TOP, rank);
     }
@@ -223,23 +233,24 @@ fn top(scope: &Scope, id: &str, totals: &Totals) -> Work<Vec<Bar>> {
     } else {
         groups.len()
     });
-    let bar = |label: String, tally: Tally, link: Link| Bar {
+    let bar = |label: String, weight: u64, records: u64, link: Link| Bar {
         label,
-        value: tally.weight as f64,
+        value: weight as f64,
         text: format!(
             "{} · {}",
-            format::count(tally.records()),
-            format::share(tally.weight, totals.weight)
+            format::count(records),
+            format::share(weight, totals.weight)
         ),
         link,
     };
-    let one = |&index: &usize| {
+    let one = |&(weight, records, index): &(u64, u64, usize)| {
         let group = scope.group(&grouping, index);
-        bar(group.name, tallies[index], group.link)
+        bar(group.name, weight, records, group.link)
     };
     let others = bar(
         format!("{} others", format::count(rest.len() as u64)),
-        rest.iter().map(|&group| &tallies[group]).sum(),
+        rest.iter().fold(0, |sum, it| it.0.saturating_add(sum)),
+        rest.iter().map(|it| it.1).sum(),
         Link::to("tab", "hot").and("by", id),
     );
     Ok(shown.iter().map(one).chain([others]).collect())

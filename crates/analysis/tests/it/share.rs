@@ -317,3 +317,18 @@ fn every_real_file_fits_a_link() {
     }
     assert!(shared > 20);
 }
+
+#[test]
+fn a_pasted_cpuinfo_is_shared_without_its_serial_number() {
+    let mut session = open(&[(
+        "stat.csv",
+        b"1000,,cycles,10,100.00,,\n900,,instructions,10,100.00,,\n",
+    )]);
+    let mut order = order(link(LINK), "");
+    let cpuinfo = crate::dumps::cpuinfo(&[(0xd08, 3)]) + "Serial\t: 10000000abcdef01\n";
+    order.view.set("midr", cpuinfo);
+    let replay = replay(&mut session, order);
+    let shared = replay.report.view.get("midr").unwrap();
+    assert!(!shared.contains("abcdef01"), "{shared}");
+    assert_eq!(pmu::Midr::from_cpuinfo(shared)[0].1.register(), 0x410f_d083);
+}
