@@ -1,4 +1,4 @@
-//! Hand-written streams. Whole programs are tested in `analysis`, against their single-stepped runs.
+//! Streams built packet by packet. Whole programs are tested in `analysis`, against their single-stepped runs.
 
 mod flow;
 mod joining;

@@ -1,4 +1,4 @@
-//! Captures of a whole system: the kernel's code, events, losses and fragments in samples. One real, the rest hand-written.
+//! Captures of a whole system: the kernel's code, events, losses and fragments in samples. One real, the rest synthetic.
 
 use std::io::Cursor;
 
