@@ -126,7 +126,7 @@ impl Views for EventViews {
     }
 
     fn panels(&self, cx: &Cx, tab: &str, panels: &mut Vec<Panel>) -> Work<()> {
-        if tab != "events" {
+        if tab != "events" || !has_picker(cx) {
             return Ok(());
         }
         let (clusters, study) = (Machine::of(cx, cx.main).clusters(), Study::main(cx));

@@ -179,6 +179,7 @@ fn events_are_listed_and_marked() {
         &[],
         &turn(1000, b"\x02\x12\x2a\0\0\0\x02\x22\0\x50\x02\x03\x1c\0"),
     ));
+    assert_eq!(crate::support::page(&session, "tab=events").panels.len(), 1);
     let events = rows(&session, "tab=events", "pt-events", 0, 9);
     let payloads: Vec<_> = column(&events, "Payload")
         .iter()
