@@ -1,4 +1,4 @@
-//! Puts the site from `dist/`, gzipped, into a release build. See `src/site.rs`.
+//! Puts the site from `dist/`, compressed with xz, into a release build. See `src/site.rs`.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 use std::{env, io};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use lzma_rust2::{XzOptions, XzWriter};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -24,8 +23,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let entries = walkdir::WalkDir::new(&site).sort_by_file_name();
         let files = entries.into_iter().flatten();
         for (index, file) in files.filter(|entry| entry.path().is_file()).enumerate() {
-            let packed = out.join(format!("{index}.gz"));
-            let mut encoder = GzEncoder::new(File::create(&packed)?, Compression::default());
+            let packed = out.join(format!("{index}.xz"));
+            let mut encoder = XzWriter::new(File::create(&packed)?, XzOptions::with_preset(6))?;
             io::copy(&mut File::open(file.path())?, &mut encoder)?;
             encoder.finish()?;
             let name = file.path().strip_prefix(&site)?.to_string_lossy();

@@ -7,7 +7,7 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result};
 
-/// Each path with its gzipped bytes.
+/// Each path with its bytes, compressed with xz: gzip would not fit the companion's 10 MB.
 const CARRIED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/site.rs"));
 
 /// The file at a path such as `index.html`.
@@ -19,7 +19,7 @@ pub fn file(path: &str) -> Option<Vec<u8>> {
         return inside.then(|| std::fs::read(Path::new(&folder).join(path)).ok())?;
     }
     let (_, packed) = CARRIED.iter().find(|(name, _)| *name == path)?;
-    let (mut decoder, mut bytes) = (flate2::read::GzDecoder::new(*packed), Vec::new());
+    let (mut decoder, mut bytes) = (lzma_rust2::XzReader::new(*packed, false), Vec::new());
     decoder.read_to_end(&mut bytes).ok().map(|_| bytes)
 }
 
