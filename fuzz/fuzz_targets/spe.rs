@@ -6,7 +6,7 @@ use spe::Decoder;
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let decode = |mut decoder: Decoder, pieces: std::slice::Chunks<u8>| {
         let mut records = Vec::new();
-        pieces.for_each(|piece| decoder.push(piece, &mut |record| records.push(record.to_owned())));
+        pieces.for_each(|piece| decoder.push(piece, &mut |record: &spe::Record| records.push(record.to_owned())));
         decoder.interrupt();
         (records, decoder.losses().clone())
     };

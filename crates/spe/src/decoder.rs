@@ -1,7 +1,7 @@
 //! Finds the records in a stream. There is no length and no sync marker, so damage shows only as
 //! packets that make no record, and the next record is found by trying each offset.
 
-use crate::layout::{Layouts, WINDOW};
+use crate::layout::{Batch, Layouts, Place, WINDOW};
 use crate::packet::{self, Kind};
 use crate::{Field, Fields, Record};
 
@@ -63,6 +63,22 @@ enum Parsed {
     Invalid,
 }
 
+/// Receives the records. Any `FnMut(&Record)` is one.
+pub trait Sink {
+    fn record(&mut self, record: &Record);
+
+    /// Takes several at once, which is faster a field at a time.
+    fn batch(&mut self, batch: Batch) {
+        (0..batch.len()).for_each(|index| self.record(&batch.record(index)));
+    }
+}
+
+impl<F: FnMut(&Record)> Sink for F {
+    fn record(&mut self, record: &Record) {
+        self(record);
+    }
+}
+
 /// Decodes one stream: one CPU's buffer, or one thread's.
 #[derive(Clone, Debug, Default)]
 pub struct Decoder {
@@ -77,6 +93,7 @@ pub struct Decoder {
     /// The nine bytes skipped last, newest in the low byte.
     skipped: u128,
     layouts: Option<Layouts>,
+    places: Vec<Place>,
     record: Record,
     losses: Losses,
 }
@@ -99,13 +116,12 @@ impl Decoder {
     }
 
     /// Decodes the next bytes of the stream.
-    #[inline]
-    pub fn push(&mut self, mut bytes: &[u8], emit: &mut impl FnMut(&Record)) {
+    pub fn push(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) {
         while !self.carry.is_empty() && !bytes.is_empty() {
             let mut joined = std::mem::take(&mut self.carry);
             let (held, taken) = (joined.len(), bytes.len().min(256));
             joined.extend_from_slice(&bytes[..taken]);
-            let used = self.decode(&joined, emit);
+            let used = self.decode(&joined, sink);
             if used >= held {
                 bytes = &bytes[used - held..];
             } else {
@@ -114,7 +130,7 @@ impl Decoder {
                 bytes = &bytes[taken..];
             }
         }
-        let used = self.decode(bytes, emit);
+        let used = self.decode(bytes, sink);
         self.carry.extend_from_slice(&bytes[used..]);
     }
 
@@ -146,29 +162,38 @@ impl Decoder {
     }
 
     /// Consumes the whole records at the start of `bytes` and returns their length.
-    #[inline]
-    fn decode(&mut self, bytes: &[u8], emit: &mut impl FnMut(&Record)) -> usize {
+    fn decode(&mut self, bytes: &[u8], sink: &mut dyn Sink) -> usize {
         let mut at = 0;
         while at < bytes.len() {
             let rest = &bytes[at..];
-            let known = match (&self.layouts, rest.first_chunk::<WINDOW>()) {
-                (Some(layouts), Some(window)) if self.sync == Sync::Aligned => {
-                    layouts.read(window, &mut self.record)
+            let len = if let Some(len) = self.take_batch(rest, sink) {
+                len
+            } else if let Some((len, found)) = self.step(rest) {
+                if found {
+                    self.last_timestamp = self.record.get(Field::Timestamp);
+                    sink.record(&self.record);
                 }
-                _ => None,
-            };
-            let Some((len, found)) = known.map(|len| (len, true)).or_else(|| self.step(rest))
-            else {
+                len
+            } else {
                 break;
             };
-            if found {
-                self.last_timestamp = self.record.get(Field::Timestamp);
-                emit(&self.record);
-            }
             at += len;
             self.offset += len as u64;
         }
         at
+    }
+
+    /// The fast path: how many bytes it consumed; `None` if the next record is not for it.
+    fn take_batch(&mut self, bytes: &[u8], sink: &mut dyn Sink) -> Option<usize> {
+        let layouts = self
+            .layouts
+            .as_ref()
+            .filter(|_| self.sync == Sync::Aligned)?;
+        let (batch, len) = layouts.read(bytes, &mut self.places);
+        let last = batch.record(batch.len().checked_sub(1)?);
+        self.last_timestamp = last.get(Field::Timestamp);
+        sink.batch(batch);
+        Some(len)
     }
 
     /// The plain decoder: how many bytes it consumed and whether they were a record; `None` if it needs more.
@@ -291,7 +316,7 @@ fn parse(bytes: &[u8], record: &mut Record) -> Parsed {
 /// Whether the start of a file is a bare SPE stream: it holds records, and little else.
 pub fn sniff(prefix: &[u8]) -> bool {
     let (mut decoder, mut records) = (Decoder::new(), 0_u64);
-    decoder.push(prefix, &mut |record| {
+    decoder.push(prefix, &mut |record: &Record| {
         records +=
             u64::from(record.fields().has(Field::Pc) && record.fields().has(Field::Operation))
     });

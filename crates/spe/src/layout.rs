@@ -1,5 +1,7 @@
 //! The fast path. A core writes a handful of record layouts over and over, so a record whose header and
 //! padding bytes equal those of one already decoded is read by offset, without walking its packets.
+//!
+//! Layouts follow each other at random, so nothing here branches on which one a record has.
 
 use crate::packet::{self, Kind};
 use crate::{Field, Fields, Record};
@@ -9,94 +11,253 @@ const WORDS: usize = 10;
 const LONGEST: usize = WORDS * 8;
 /// Any payload is loaded as eight bytes from an offset below 128.
 pub(crate) const WINDOW: usize = 128 + 8;
-const KEPT: usize = 12;
+const KEPT: usize = Set::BITS as usize;
+/// Once all places are taken, only one unknown layout in so many gets one.
+const RELEARN_EVERY: usize = 64;
+/// The most records in a [`Batch`]. Their bytes stay in the level 1 cache while each field is read.
+const BATCH: usize = 256;
 
-#[derive(Clone, Debug)]
+/// A bit for each layout.
+type Set = u16;
+
+/// Where a payload is. The default stands for an absent one, and reads as 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Slot {
-    field: Field,
-    offset: u8,
     mask: u64,
-    header_bits: u64,
+    header_bits: u16,
+    offset: u8,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Layout {
     /// Ones over every byte that is not payload.
     mask: [u64; WORDS],
     expected: [u64; WORDS],
-    slots: Vec<Slot>,
+    slots: [Slot; Field::COUNT],
     fields: Fields,
     len: usize,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Layouts {
-    known: Vec<Layout>,
-    oldest: usize,
-}
-
-#[inline]
-fn word(window: &[u8; WINDOW], offset: usize) -> u64 {
-    window[offset..]
-        .first_chunk()
-        .map_or(0, |bytes| u64::from_le_bytes(*bytes))
-}
-
-impl Layouts {
-    /// Fills `record` and returns its length, if it has a known layout.
-    #[inline]
-    pub fn read(&self, window: &[u8; WINDOW], record: &mut Record) -> Option<usize> {
-        let words: [u64; WORDS] = std::array::from_fn(|i| word(window, i * 8));
-        let fits = |layout: &&Layout| {
-            (0..WORDS).fold(0, |differ, i| {
-                differ | (words[i] & layout.mask[i] ^ layout.expected[i])
-            }) == 0
-        };
-        let layout = self.known.iter().find(fits)?;
-        record.fields = layout.fields;
-        for slot in &layout.slots {
-            record.values[slot.field as usize] =
-                word(window, usize::from(slot.offset & 127)) & slot.mask | slot.header_bits;
-        }
-        Some(layout.len)
-    }
-
-    /// Remembers the layout of `bytes`: one whole record, which the plain decoder accepted without remark.
-    pub fn learn(&mut self, bytes: &[u8]) {
-        if bytes.len() > LONGEST {
-            return;
-        }
-        let mut layout = Layout {
-            mask: [0; WORDS],
-            expected: [0; WORDS],
-            slots: Vec::new(),
-            fields: Fields::default(),
-            len: bytes.len(),
-        };
-        let mut at = 0;
-        while let Some(packet) = bytes.get(at..).and_then(packet::header) {
-            for (i, &byte) in bytes.iter().enumerate().skip(at).take(packet.header_len) {
+impl Layout {
+    fn of(record: &[u8]) -> Self {
+        let (mut layout, mut at) = (Self::default(), 0);
+        layout.len = record.len();
+        while let Some(packet) = record.get(at..).and_then(packet::header) {
+            for (i, &byte) in record.iter().enumerate().skip(at).take(packet.header_len) {
                 layout.mask[i / 8] |= 0xff << (i % 8 * 8);
                 layout.expected[i / 8] |= u64::from(byte) << (i % 8 * 8);
             }
             at += packet.header_len;
             if let Kind::Value(field) = packet.kind {
-                let mask = u64::MAX >> (64 - 8 * packet.payload_len);
-                layout.slots.push(Slot {
-                    field,
+                layout.slots[field as usize] = Slot {
+                    mask: u64::MAX >> (64 - 8 * packet.payload_len),
+                    header_bits: packet.header_bits as u16,
                     offset: at as u8,
-                    mask,
-                    header_bits: packet.header_bits,
-                });
+                };
                 layout.fields = layout.fields.union(Fields::of(&[field]));
             }
             at += packet.payload_len;
         }
-        if self.known.len() < KEPT {
-            self.known.push(layout);
-        } else {
-            self.known[self.oldest] = layout;
-            self.oldest = (self.oldest + 1) % KEPT;
+        layout
+    }
+
+    /// The byte at an offset, unless it is payload or past the end.
+    fn fixed(&self, offset: usize) -> Option<u8> {
+        let byte = |words: &[u64; WORDS]| words[offset / 8].to_le_bytes()[offset % 8];
+        (byte(&self.mask) != 0).then(|| byte(&self.expected))
+    }
+
+    #[inline]
+    fn fits(&self, window: &[u8; WINDOW]) -> bool {
+        let differences = |i: usize| word(window, i * 8) & self.mask[i] ^ self.expected[i];
+        (0..WORDS).fold(0, |all, i| all | differences(i)) == 0
+    }
+}
+
+/// A byte of a record that tells some layouts apart.
+#[derive(Clone, Debug)]
+struct Probe {
+    offset: usize,
+    /// For each value of the byte, the layouts that allow it.
+    allowing: [Set; 256],
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layouts {
+    known: Vec<Layout>,
+    /// Together they leave at most one layout.
+    probes: Vec<Probe>,
+    misses: usize,
+}
+
+/// Where a record of a [`Batch`] begins, and its layout.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Place {
+    start: u16,
+    layout: u16,
+}
+
+#[inline(always)]
+fn word(bytes: &[u8], offset: usize) -> u64 {
+    match bytes.get(offset..offset + 8) {
+        Some(&[a, b, c, d, e, f, g, h]) => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        _ => 0,
+    }
+}
+
+impl Layouts {
+    /// The records of known layouts at the start of `bytes`, and their length. `places` is scratch space.
+    pub fn read<'a>(&'a self, bytes: &'a [u8], places: &'a mut Vec<Place>) -> (Batch<'a>, usize) {
+        places.resize(BATCH, Place::default());
+        let (known, probes) = (&self.known[..], &self.probes[..]);
+        let (mut at, mut count, mut used) = (0, 0, 0);
+        for place in places.iter_mut() {
+            let Some(window) = bytes[at..].first_chunk::<WINDOW>() else {
+                break;
+            };
+            let allowing = |probe: &Probe| probe.allowing[usize::from(window[probe.offset & 127])];
+            let left = (probes.iter()).fold(Set::MAX, |left, probe| left & allowing(probe));
+            let number = left.trailing_zeros();
+            let Some(layout) = known.get(number as usize).filter(|it| it.fits(window)) else {
+                break;
+            };
+            (place.start, place.layout) = (at as u16, number as u16);
+            (at, count, used) = (at + layout.len, count + 1, used | 1 << number);
         }
+        let batch = Batch {
+            bytes,
+            layouts: known,
+            places: &places[..count],
+            used,
+        };
+        (batch, at)
+    }
+
+    /// Remembers the layout of one whole record, which the plain decoder accepted without remark.
+    pub fn learn(&mut self, record: &[u8]) {
+        if record.len() > LONGEST {
+            return;
+        }
+        if self.known.len() < KEPT {
+            self.known.push(Layout::of(record));
+        } else {
+            self.misses += 1;
+            if !self.misses.is_multiple_of(RELEARN_EVERY) {
+                return;
+            }
+            self.known[self.misses / RELEARN_EVERY % KEPT] = Layout::of(record);
+        }
+        self.choose_probes();
+    }
+
+    /// Two layouts agree up to a header in which they differ, so one byte always tells them apart.
+    fn choose_probes(&mut self) {
+        let mut offsets = Vec::new();
+        for (number, one) in self.known.iter().enumerate() {
+            for other in &self.known[..number] {
+                let parts = |&at: &usize| matches!((one.fixed(at), other.fixed(at)), (Some(a), Some(b)) if a != b);
+                if !offsets.iter().any(parts) {
+                    offsets.extend((0..LONGEST).find(parts));
+                }
+            }
+        }
+        let probe = |offset: usize| {
+            let (mut allowing, mut payloads) = ([0; 256], 0);
+            for (number, layout) in self.known.iter().enumerate() {
+                match layout.fixed(offset) {
+                    Some(byte) => allowing[usize::from(byte)] |= 1 << number,
+                    None => payloads |= 1 << number,
+                }
+            }
+            let allowing = allowing.map(|set: Set| set | payloads);
+            Probe { offset, allowing }
+        };
+        self.probes = offsets.into_iter().map(probe).collect();
+    }
+}
+
+/// Consecutive records, to be read a field at a time.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    bytes: &'a [u8],
+    layouts: &'a [Layout],
+    places: &'a [Place],
+    used: Set,
+}
+
+impl Batch<'_> {
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    /// The first `count` records, or all if there are fewer, and the rest.
+    pub fn split(self, count: usize) -> (Self, Self) {
+        let (first, rest) = self.places.split_at(count.min(self.len()));
+        let with = |places| Self { places, ..self };
+        (with(first), with(rest))
+    }
+
+    /// The layouts of its records, and perhaps others.
+    fn used(&self) -> impl Iterator<Item = &Layout> {
+        let numbered = (0..).zip(self.layouts);
+        numbered.filter_map(|(number, layout)| (self.used >> number & 1 == 1).then_some(layout))
+    }
+
+    /// No record has a field other than these.
+    pub fn possible_fields(&self) -> Fields {
+        (self.used()).fold(Fields::default(), |all, layout| all.union(layout.fields))
+    }
+
+    #[inline]
+    fn by_layout<T: Default>(&self, pick: impl Fn(&Layout) -> T) -> [T; KEPT] {
+        std::array::from_fn(|number| self.layouts.get(number).map(&pick).unwrap_or_default())
+    }
+
+    /// Each record's [`Record::fields`].
+    #[inline]
+    pub fn fields(&self) -> impl Iterator<Item = Fields> {
+        let fields = self.by_layout(|layout| layout.fields);
+        (self.places.iter()).map(move |place| fields[usize::from(place.layout) % KEPT])
+    }
+
+    /// Appends each record's [`Record::or_zero`].
+    pub fn append(&self, field: Field, column: &mut Vec<u64>) {
+        let (bytes, places) = (self.bytes, self.places.iter());
+        let mut slots = self.used().map(|layout| layout.slots[field as usize]);
+        match slots
+            .next()
+            .filter(|&first| slots.all(|slot| slot == first))
+        {
+            Some(slot) => column.extend(places.map(|place| slot.read(bytes, place.start))),
+            None => {
+                let slots = self.by_layout(|layout| layout.slots[field as usize]);
+                column.extend(
+                    places.map(|place| {
+                        slots[usize::from(place.layout) % KEPT].read(bytes, place.start)
+                    }),
+                );
+            }
+        }
+    }
+
+    pub fn record(&self, index: usize) -> Record {
+        let place = self.places[index];
+        let layout = &self.layouts[usize::from(place.layout)];
+        Record {
+            fields: layout.fields,
+            values: layout.slots.map(|slot| slot.read(self.bytes, place.start)),
+        }
+    }
+}
+
+impl Slot {
+    #[inline(always)]
+    fn read(&self, bytes: &[u8], record: u16) -> u64 {
+        word(bytes, usize::from(record) + usize::from(self.offset)) & self.mask
+            | u64::from(self.header_bits)
     }
 }

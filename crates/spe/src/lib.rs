@@ -13,7 +13,8 @@ mod settings;
 mod snapshot;
 mod source;
 
-pub use decoder::{Decoder, Incidents, Losses, sniff};
+pub use decoder::{Decoder, Incidents, Losses, Sink, sniff};
+pub use layout::Batch;
 pub use metadata::{CpuMetadata, Metadata};
 pub use operation::{Class, Operation, Predicate};
 pub use record::{Field, Fields, InstructionAddress, Record, data_address, physical_address};

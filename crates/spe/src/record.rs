@@ -37,6 +37,29 @@ pub enum Field {
 
 impl Field {
     pub const COUNT: usize = Self::Timestamp as usize + 1;
+
+    /// In the order of their numbers.
+    const ALL: [Self; Self::COUNT] = [
+        Self::Pc,
+        Self::BranchTarget,
+        Self::DataVirtual,
+        Self::DataPhysical,
+        Self::PreviousBranchTarget,
+        Self::VendorAddress6,
+        Self::VendorAddress7,
+        Self::TotalLatency,
+        Self::IssueLatency,
+        Self::TranslationLatency,
+        Self::AlternateLatency,
+        Self::VendorCounter6,
+        Self::VendorCounter7,
+        Self::ContextEl1,
+        Self::ContextEl2,
+        Self::Events,
+        Self::Operation,
+        Self::DataSource,
+        Self::Timestamp,
+    ];
 }
 
 /// A set of [`Field`]s.
@@ -75,6 +98,10 @@ impl Fields {
     #[must_use]
     pub const fn intersection(self, others: Self) -> Self {
         Self(self.0 & others.0)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Field> {
+        Field::ALL.into_iter().filter(move |&field| self.has(field))
     }
 
     pub const fn from_bits(bits: u32) -> Self {

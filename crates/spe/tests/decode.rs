@@ -18,7 +18,7 @@ const LOAD: &[u8] = &[
 fn decode(mut decoder: Decoder, bytes: &[u8], chunk: usize) -> (Vec<Record>, Losses) {
     let mut records = Vec::new();
     for piece in bytes.chunks(chunk) {
-        decoder.push(piece, &mut |record| records.push(record.clone()));
+        decoder.push(piece, &mut |record: &Record| records.push(record.clone()));
     }
     decoder.interrupt();
     (records, decoder.losses().clone())

@@ -22,6 +22,8 @@ const HEAD: i32 = 256 << 10;
 
 /// Milliseconds between first pictures. A load that is over sooner draws none.
 const PREVIEW_EVERY: f64 = 400.0;
+/// The same for progress. Each report makes the page paint, which takes a core from reading the file.
+const PROGRESS_EVERY: f64 = 100.0;
 const PREVIEW_BINS: u32 = 256;
 
 const HEADROOM: usize = 8 << 20;
@@ -171,7 +173,7 @@ impl Job {
             }
         };
         let (before, mut slice) = (progress.done, Slice::SPENT);
-        let mut previewed = Date::now();
+        let (mut reported, mut previewed) = (Date::now(), Date::now());
         // A file that cannot be read at all must not be taken for an empty one.
         let mut next = stream.read().await?;
         SESSION.with_borrow_mut(|session| session.open(path, size));
@@ -183,8 +185,11 @@ impl Job {
                 keep_headroom();
             }
             if !slice.has_time() {
-                progress.total = progress.total.filter(|&total| total >= progress.done);
-                self.caller.send(&Reply::Progress(progress.clone()));
+                if Date::now() - reported > PROGRESS_EVERY {
+                    progress.total = progress.total.filter(|&total| total >= progress.done);
+                    self.caller.send(&Reply::Progress(progress.clone()));
+                    reported = Date::now();
+                }
                 if self.role == Role::Main && Date::now() - previewed > PREVIEW_EVERY {
                     if let Some(preview) =
                         SESSION.with_borrow(|session| session.preview(PREVIEW_BINS))

@@ -1,7 +1,5 @@
 //! The bytes of a file or a URL, a chunk at a time.
 
-use std::cell::Cell;
-
 use js_sys::{Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
@@ -12,12 +10,9 @@ use web_sys::{
 
 use crate::host;
 
-const CHUNK: u64 = 2 << 20;
-
-thread_local! {
-    /// The last stream's buffer. A new one for each file would not always find the old one's place, and memory would grow.
-    static SPARE: Cell<Vec<u8>> = Cell::default();
-}
+const BUFFER: u64 = 2 << 20;
+/// The bytes go to wasm's memory in pieces that stay in the cache while they are decoded.
+const PIECE: u32 = 128 << 10;
 
 enum Reader {
     /// Fills one buffer again and again, which spares the garbage collector.
@@ -28,7 +23,8 @@ enum Reader {
 
 pub struct Stream {
     reader: Reader,
-    chunk: Vec<u8>,
+    unread: Uint8Array,
+    piece: Vec<u8>,
     /// What a server says of the size is only good for showing progress: it may be that of a compressed body.
     pub size: Option<u64>,
     /// Why a read would fail.
@@ -40,16 +36,14 @@ impl Stream {
         let reader = match ReadableStreamByobReader::new(stream) {
             Ok(reader) => Reader::Byob(
                 reader,
-                Uint8Array::new_with_length(size.unwrap_or(CHUNK).clamp(4096, CHUNK) as u32),
+                Uint8Array::new_with_length(size.unwrap_or(BUFFER).clamp(4096, BUFFER) as u32),
             ),
             Err(_) => Reader::Default(stream.get_reader().unchecked_into()),
         };
-        let mut chunk = SPARE.take();
-        chunk.clear();
-        chunk.reserve_exact(CHUNK as usize);
         Self {
             reader,
-            chunk,
+            unread: Uint8Array::new_with_length(0),
+            piece: Vec::with_capacity(PIECE as usize),
             size,
             fault,
         }
@@ -92,6 +86,18 @@ impl Stream {
 
     /// The next bytes, or `None` at the end.
     pub async fn read(&mut self) -> Result<Option<&[u8]>, String> {
+        if self.unread.length() == 0 && !self.refill().await? {
+            return Ok(None);
+        }
+        let (piece, len) = (self.unread.subarray(0, PIECE), self.unread.length());
+        self.unread = self.unread.subarray(PIECE, len);
+        self.piece.resize(len.min(PIECE) as usize, 0);
+        piece.copy_to(&mut self.piece);
+        Ok(Some(&self.piece))
+    }
+
+    /// Whether there were more bytes.
+    async fn refill(&mut self) -> Result<bool, String> {
         let read: Promise = match &self.reader {
             Reader::Byob(reader, buffer) => reader.read_with_array_buffer_view(buffer),
             Reader::Default(reader) => reader.read(),
@@ -101,21 +107,18 @@ impl Stream {
             .map_err(|_| self.fault)?
             .unchecked_into();
         if result.get_done() == Some(true) {
-            return Ok(None);
+            return Ok(false);
         }
-        let bytes: Uint8Array = result.get_value().unchecked_into();
-        self.chunk.resize(bytes.length() as usize, 0);
-        bytes.copy_to(&mut self.chunk);
+        self.unread = result.get_value().unchecked_into();
         if let Reader::Byob(_, buffer) = &mut self.reader {
-            *buffer = Uint8Array::new(&bytes.buffer());
+            *buffer = Uint8Array::new(&self.unread.buffer());
         }
-        Ok(Some(&self.chunk))
+        Ok(true)
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        SPARE.set(std::mem::take(&mut self.chunk));
         let cancelled = JsFuture::from(match &self.reader {
             Reader::Byob(reader, _) => reader.cancel(),
             Reader::Default(reader) => reader.cancel(),

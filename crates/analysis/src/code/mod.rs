@@ -3,6 +3,7 @@
 mod lines;
 mod listing;
 mod modules;
+mod naming;
 mod variables;
 
 use std::cell::OnceCell;
@@ -10,7 +11,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use report::format;
-use rustc_hash::FxHashMap;
 use symbols::Library;
 
 use crate::recording::Recording;
@@ -19,6 +19,7 @@ use lines::{Labels, Lines};
 pub use lines::{NO_LINE, short_names};
 pub use listing::{LONGEST_FUNCTION, Listing, decode};
 pub use modules::{Module, Modules, embedded};
+use naming::Naming;
 pub use variables::{Variables, is_kernel};
 
 /// An instruction of a module. Processes that map it at different addresses share it.
@@ -63,84 +64,18 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn new<'a>(
+    pub fn new(
         recording: &Recording,
         profile: &Profile,
         modules: Rc<Modules>,
-        library: &'a Library,
+        library: &Library,
     ) -> Self {
-        let (mut instructions, mut functions) = (Vec::<Instruction>::new(), Vec::<Function>::new());
-        let (mut instruction_ids, mut function_ids, mut first_at_pc) = (
-            FxHashMap::default(),
-            FxHashMap::default(),
-            FxHashMap::default(),
-        );
-        let mut of_site = Vec::with_capacity(profile.sites.len());
-        for site in &profile.sites {
-            let mapping = site
-                .mapping
-                .map(|id| &recording.sideband.mappings()[id as usize]);
-            let mut place = modules.locate(mapping, site.pc.unwrap_or(u64::MAX));
-            // Generated code belongs to one process, whatever the name of its mapping.
-            let pid = mapping.and_then(|mapping| mapping.pid).or(site.pid);
-            let covering = |map: Option<&'a Arc<symbols::Module>>| {
-                map.zip(site.pc)
-                    .filter(|(map, pc)| map.function(*pc).is_some())
-            };
-            let map = covering(pid.and_then(|pid| library.perf_map(pid)))
-                .filter(|_| place.stated.is_none());
-            // BPF programs can lie within the kernel's mapping, where kallsyms would name them after a neighbour.
-            place.stated = covering(library.generated()).or(place.stated).or(map);
-            let owner = map.and(pid);
-            of_site.push(
-                *instruction_ids
-                    .entry((place.module, owner, place.offset))
-                    .or_insert_with(|| {
-                        let symbol = place.stated.and_then(|(symbols, address)| {
-                            Some((symbols, symbols.function(address)?))
-                        });
-                        let function = *function_ids
-                            .entry((place.module, owner, symbol.map(|(_, symbol)| symbol.start)))
-                            .or_insert_with(|| {
-                                let module = &modules.all[place.module as usize].name;
-                                let name = match symbol {
-                                    Some((_, symbol)) => symbol.name().into_owned(),
-                                    None if module.starts_with('[') => module.clone(),
-                                    None => format!("[{module}]"),
-                                };
-                                let symbol = symbol.map(|(symbols, symbol)| {
-                                    (symbols.clone(), symbol.start..symbol.end)
-                                });
-                                functions.push(Function {
-                                    key: name.clone(),
-                                    name,
-                                    module: place.module,
-                                    symbol,
-                                });
-                                functions.len() as u32 - 1
-                            });
-                        let id = instructions.len();
-                        let first = *first_at_pc.entry(site.pc).or_insert(id);
-                        let stated = place.stated.map(|(_, address)| address);
-                        instructions.push(Instruction {
-                            pc: site.pc,
-                            module: place.module,
-                            offset: place.offset,
-                            function,
-                            stated,
-                            is_ambiguous: false,
-                        });
-                        if first != id {
-                            (
-                                instructions[first].is_ambiguous,
-                                instructions[id].is_ambiguous,
-                            ) = (true, true);
-                        }
-                        id as u32
-                    }),
-            );
-        }
-        make_keys_unique(&mut functions, &modules);
+        let mut naming = Naming::new(&modules, library, profile.sites.len());
+        let mappings = recording.sideband.mappings();
+        let of_site = (profile.sites.iter())
+            .map(|site| naming.instruction(site, site.mapping.map(|id| &mappings[id as usize])))
+            .collect();
+        let (instructions, functions) = naming.finish();
         Self {
             modules,
             of_site,
@@ -232,44 +167,6 @@ impl Code {
         match instruction.is_ambiguous {
             true => format!("{address} in {}", self.location(instruction)),
             false => address,
-        }
-    }
-}
-
-/// Tells namesakes apart by their parameters, then their module, then their number.
-fn make_keys_unique(functions: &mut [Function], modules: &Modules) {
-    let signature = |_: usize, function: &Function| {
-        let symbol = function
-            .symbol
-            .as_ref()
-            .and_then(|(symbols, range)| symbols.function(range.start));
-        symbol.map_or_else(
-            || function.key.clone(),
-            |symbol| symbol.signature().into_owned(),
-        )
-    };
-    let with_module = |_: usize, function: &Function| {
-        format!(
-            "{} in {}",
-            function.key, modules.all[function.module as usize].name
-        )
-    };
-    let with_number = |id: usize, function: &Function| format!("{} #{id}", function.key);
-    let steps = [
-        &signature as &dyn Fn(usize, &Function) -> String,
-        &with_module,
-        &with_number,
-    ];
-    for longer_key in steps {
-        let mut uses = FxHashMap::<&str, u32>::default();
-        functions
-            .iter()
-            .for_each(|function| *uses.entry(&function.key).or_default() += 1);
-        let clashing: Vec<usize> = (0..functions.len())
-            .filter(|&id| uses[&*functions[id].key] > 1)
-            .collect();
-        for id in clashing {
-            functions[id].key = longer_key(id, &functions[id]);
         }
     }
 }

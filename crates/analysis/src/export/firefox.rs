@@ -180,7 +180,7 @@ impl Firefox {
 impl Writer for Firefox {
     fn next(&mut self, cx: &Cx) -> Work<Piece> {
         if let Some(scope) = cx.scope().filter(|_| !self.cursor.is_over) {
-            if scope.totals()?.records > MOST_SAMPLES {
+            if scope.count()? > MOST_SAMPLES {
                 return Ok(too_many(MOST_SAMPLES, scope.profile.nouns()));
             }
             self.add_samples(&scope)?;

@@ -115,7 +115,7 @@ struct Cursor {
 
 impl Cursor {
     fn next<'a>(&mut self, scope: &Scope<'a>) -> Work<Vec<Row<'a>>> {
-        let total = scope.totals()?.records as usize;
+        let total = scope.count()? as usize;
         let end = total.min(self.done + PIECE);
         let rows = views::records::window(scope, self.done..end)?;
         (self.done, self.is_over) = (end, end == total);

@@ -57,9 +57,7 @@ impl SpeStreams {
         } else {
             stream
                 .decoder
-                .push(stream.overlap.held_back(), &mut |record| {
-                    self.builder.push(record)
-                });
+                .push(stream.overlap.held_back(), &mut self.builder);
             stream.overlap.pass(&[]);
             if !continues {
                 stream.decoder.interrupt();
@@ -77,9 +75,7 @@ impl SpeStreams {
         }
         if let Some(stream) = self.streams.get_mut(&self.current) {
             stream.overlap.pass(bytes);
-            stream
-                .decoder
-                .push(bytes, &mut |record| self.builder.push(record));
+            stream.decoder.push(bytes, &mut self.builder);
         }
     }
 
@@ -89,15 +85,13 @@ impl SpeStreams {
         else {
             return;
         };
-        let (zeros, emit) = (stream.overlap.held_back(), &mut |record: &spe::Record| {
-            self.builder.push(record)
-        });
+        let zeros = stream.overlap.held_back();
         let (new, continues) = stream.overlap.admit(&snapshot);
         if !continues {
-            stream.decoder.push(zeros, emit);
+            stream.decoder.push(zeros, &mut self.builder);
             stream.decoder.rejoin();
         }
-        stream.decoder.push(new, emit);
+        stream.decoder.push(new, &mut self.builder);
     }
 
     /// Ends every stream, and tells `recording` what they lost.
@@ -107,9 +101,7 @@ impl SpeStreams {
             self.builder.origin(stream.origin);
             stream
                 .decoder
-                .push(stream.overlap.held_back(), &mut |record| {
-                    self.builder.push(record)
-                });
+                .push(stream.overlap.held_back(), &mut self.builder);
             stream.decoder.interrupt();
             let gaps = stream.decoder.losses().after_timestamps.iter();
             recording

@@ -1,12 +1,14 @@
 //! The view's filters, compiled to a mask over each dictionary so that a scan only looks up.
 
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
 use report::{Axis, Chip, Span, View, format};
 use spe::{Class, Predicate, events};
 
+use super::row_set::RowSet;
 use crate::code::Code;
-use crate::store::{CHUNK_ROWS, Chunk, Kind, Lane, Profile};
+use crate::store::{CHUNK_ROWS, Chunk, Kind, Lane, Profile, Unpacked};
 
 /// The view's parameters that narrow the records.
 pub const KEYS: [&str; 17] = [
@@ -15,7 +17,6 @@ pub const KEYS: [&str; 17] = [
 ];
 
 /// A value that does not parse matches nothing, and its chip shows why the page is empty.
-#[derive(Default)]
 pub struct Filter {
     time: Option<Span>,
     lanes: Option<Vec<bool>>,
@@ -23,6 +24,7 @@ pub struct Filter {
     sites: Option<Vec<bool>>,
     latency: Option<RangeInclusive<u64>>,
     data: Option<RangeInclusive<u64>>,
+    scratch: RefCell<Box<Unpacked>>,
 }
 
 /// `LOW-HIGH` with both ends included, `LOW-`, or one value; each in decimal or with `0x`.
@@ -142,97 +144,55 @@ impl Filter {
             sites: uses(&["module", "function", "inlined", "file", "line", "pc"]).then(sites),
             latency: view.get("latency").map(range),
             data: view.get("data").map(range),
+            scratch: RefCell::new(Box::new([0; CHUNK_ROWS])),
         }
     }
 
     /// The rows of `chunk` that pass and lie `within` a span.
-    pub fn select<'a>(
-        &self,
-        chunk: &Chunk,
-        within: Option<Span>,
-        buffer: &'a mut [u16; CHUNK_ROWS],
-    ) -> &'a [u16] {
-        let (mut span, mut selection) = (
-            chunk.span(),
-            Selection {
-                buffer,
-                len: chunk.len(),
-                is_all: true,
-            },
-        );
-        for bounds in [self.time, within].into_iter().flatten() {
-            match span.within(bounds) {
-                Some(common) => span = common,
-                None => return &[],
+    pub fn select(&self, chunk: &Chunk, within: Option<Span>) -> RowSet {
+        let mut bounds = [self.time, within].into_iter().flatten();
+        let Some(span) = bounds.try_fold(chunk.span(), Span::within) else {
+            return RowSet::EMPTY;
+        };
+        let mut rows = RowSet::EMPTY;
+        for run in chunk.runs() {
+            if (self.lanes.as_ref()).is_none_or(|lanes| lanes[chunk.row(run.start).lane()]) {
+                rows.insert(if span == chunk.span() {
+                    run
+                } else {
+                    chunk.during(run, span)
+                });
             }
         }
-        for (mask, column) in [
-            (&self.lanes, &chunk.lane),
-            (&self.kinds, &chunk.kind),
-            (&self.sites, &chunk.site),
-        ] {
-            let Some(mask) = mask else { continue };
-            let mask = &mask[column.least() as usize..=column.most() as usize];
-            match mask.len() <= 64 && mask.iter().all(|&keep| keep == mask[0]) {
-                true if mask[0] => {}
-                true => return &[],
-                false => selection.retain(|row| mask[column.offset(row) as usize]),
+        let values = &mut **self.scratch.borrow_mut();
+        for (mask, column) in [(&self.kinds, &chunk.kind), (&self.sites, &chunk.site)] {
+            let Some(mask) = mask.as_deref().filter(|_| rows.len() > 0) else {
+                continue;
+            };
+            let used = &mask[column.least() as usize..=column.most() as usize];
+            match used.len() <= CHUNK_ROWS / 8 && used.iter().all(|&keep| keep == used[0]) {
+                true if used[0] => {}
+                true => return RowSet::EMPTY,
+                false => {
+                    column.unpack(values);
+                    rows.retain_values(values, |id| mask.get(id as usize) == Some(&true));
+                }
             }
-        }
-        if span != chunk.span() {
-            selection.retain(|row| chunk.row(row).time().wrapping_sub(span.0) < span.len());
         }
         if let Some(latency) = &self.latency {
-            selection.retain(|row| latency.contains(&chunk.row(row).latency()));
+            let (least, most) = (*latency.start(), *latency.end());
+            chunk.latency.unpack(values);
+            rows.retain_values(values, |it| (least <= it.into()) & (most >= it.into()));
         }
         if let Some(data) = &self.data {
-            selection.retain(|row| {
+            rows.retain(|row| {
                 chunk
                     .row(row)
                     .data_address()
                     .is_some_and(|address| data.contains(&address))
             });
         }
-        let Selection {
-            buffer,
-            len,
-            is_all,
-        } = selection;
-        if is_all {
-            &EVERY_ROW[..len]
-        } else {
-            &buffer[..len]
-        }
-    }
-}
-
-static EVERY_ROW: [u16; CHUNK_ROWS] = {
-    let (mut rows, mut row) = ([0; CHUNK_ROWS], 0);
-    while row < CHUNK_ROWS {
-        rows[row] = row as u16;
-        row += 1;
-    }
-    rows
-};
-
-struct Selection<'a> {
-    buffer: &'a mut [u16; CHUNK_ROWS],
-    len: usize,
-    /// The buffer is unused until a row has been tested.
-    is_all: bool,
-}
-
-impl Selection<'_> {
-    /// Has no branch on `keep`, which would be mispredicted at every other row.
-    #[inline]
-    fn retain(&mut self, keep: impl Fn(usize) -> bool) {
-        let (mut kept, is_all) = (0, self.is_all);
-        for at in 0..self.len.min(CHUNK_ROWS) {
-            let row = if is_all { at as u16 } else { self.buffer[at] };
-            self.buffer[kept % CHUNK_ROWS] = row;
-            kept += usize::from(keep(row.into()));
-        }
-        (self.len, self.is_all) = (kept, false);
+        rows
     }
 }
 

@@ -5,6 +5,8 @@ mod grouping;
 mod lanes;
 mod memo;
 mod passed;
+mod row_set;
+mod rows;
 mod scope;
 mod tally;
 mod totals;
@@ -22,7 +24,8 @@ pub use filter::{chips, is, range};
 pub use grouping::{By, CODE_GROUPS, GROUPS, Grouping};
 pub use lanes::Margin;
 pub use memo::Memo;
-pub use scope::{Rows, Scope};
+pub use rows::Rows;
+pub use scope::Scope;
 pub use tally::{Count, Tally};
 pub use totals::Totals;
 

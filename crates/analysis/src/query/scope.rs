@@ -6,14 +6,15 @@ use report::{Link, Span, View};
 
 use super::filter::{Filter, KEYS};
 use super::passed::Passed;
-use super::{Cx, Work};
+use super::row_set::RowSet;
+use super::{Cx, Rows, Work};
 use crate::code::Code;
 use crate::recording::Recording;
 use crate::side::Side;
-use crate::store::{CHUNK_ROWS, Chunk, Profile, Row};
+use crate::store::{CHUNK_ROWS, Chunk, Profile};
 
 /// So many chunks are folded between two chances to yield.
-const SLICE: usize = 64;
+pub(super) const SLICE: usize = 64;
 
 #[derive(Clone)]
 pub struct Scope<'a> {
@@ -26,22 +27,6 @@ pub struct Scope<'a> {
     pub filters: View,
     /// Names the profile in the memo.
     key: String,
-}
-
-/// The records of one chunk that pass.
-#[derive(Clone, Copy)]
-pub struct Rows<'a, 'b> {
-    pub chunk: &'a Chunk,
-    pub indexes: &'b [u16],
-}
-
-impl<'a> Rows<'a, '_> {
-    #[inline(always)]
-    pub fn iter(self) -> impl Iterator<Item = Row<'a>> {
-        self.indexes
-            .iter()
-            .map(|&index| self.chunk.row(index.into()))
-    }
 }
 
 impl<'a> Scope<'a> {
@@ -106,7 +91,7 @@ impl<'a> Scope<'a> {
         format!("{name} {} {}", self.key, self.filters.to_fragment())
     }
 
-    fn passed(&self) -> Rc<Passed> {
+    pub(super) fn passed(&self) -> Rc<Passed> {
         self.cx.cached(&self.key("filter"), || {
             let filter = Filter::new(&self.filters, self.profile, &self.code);
             Passed::new(filter, self.profile.chunks.len())
@@ -119,37 +104,44 @@ impl<'a> Scope<'a> {
         &self,
         name: &str,
         start: impl FnOnce() -> T,
-        step: impl FnMut(&mut T, Rows),
+        mut step: impl FnMut(&mut T, Rows),
     ) -> Work<Rc<T>> {
-        self.fold_then(name, start, step, |done| done)
+        let mut buffer = [0; CHUNK_ROWS + 8];
+        let step = |state: &mut T, chunk: &Chunk, rows: RowSet| {
+            if let Some(rows) = Rows::of(chunk, &rows, &mut buffer) {
+                step(state, rows);
+            }
+        };
+        self.fold_sets(name, start, step, |done| done)
     }
 
-    /// Like [`Scope::fold`], but keeps only what `finish` makes of the state.
-    pub fn fold_then<S: 'static, T: 'static>(
+    /// Like [`Scope::fold`], but leaves each chunk's rows unlisted, and keeps only what `finish` makes of the state.
+    pub(super) fn fold_sets<S: 'static, T: 'static>(
         &self,
         name: &str,
         start: impl FnOnce() -> S,
-        mut step: impl FnMut(&mut S, Rows),
+        mut step: impl FnMut(&mut S, &Chunk, RowSet),
         finish: impl FnOnce(S) -> T,
     ) -> Work<Rc<T>> {
         let (mut passed, chunks) = (None, &self.profile.chunks);
-        let slice = |state: &mut S, number: usize| {
-            let numbers = number * SLICE..chunks.len().min((number + 1) * SLICE);
-            let is_last = numbers.end == chunks.len();
+        let slice = |state: &mut S, slice: usize| {
             let passed = passed.get_or_insert_with(|| self.passed());
-            passed.visit(chunks, numbers, &mut |rows| step(state, rows));
-            is_last
+            for (number, chunk) in chunks.iter().enumerate().skip(slice * SLICE).take(SLICE) {
+                step(state, chunk, passed.rows(number, chunk));
+            }
+            (slice + 1) * SLICE >= chunks.len()
         };
         self.cx.resumed_then(&self.key(name), start, slice, finish)
     }
 
     /// Visits the records that pass and lie in a span, without yielding or keeping anything: for a short span.
     pub fn scan(&self, span: Span, mut visit: impl FnMut(Rows<'a, '_>)) {
-        let (passed, mut buffer) = (self.passed(), [0; CHUNK_ROWS]);
-        for chunk in &self.profile.chunks {
-            let indexes = passed.filter.select(chunk, Some(span), &mut buffer);
-            if !indexes.is_empty() {
-                visit(Rows { chunk, indexes });
+        let (passed, mut buffer) = (self.passed(), [0; CHUNK_ROWS + 8]);
+        let chunks = self.profile.chunks.iter();
+        for chunk in chunks.filter(|chunk| chunk.span().within(span).is_some()) {
+            let rows = passed.filter.select(chunk, Some(span));
+            if let Some(rows) = Rows::of(chunk, &rows, &mut buffer) {
+                visit(rows);
             }
         }
     }

@@ -1,13 +1,13 @@
 //! The sums that tables show for each instruction, function, thread or CPU.
 
-use std::ops::{AddAssign, Index};
+use std::ops::{AddAssign, Index, Sub};
 use std::rc::Rc;
 
 use report::Cell;
 use spe::{Class, Field, Predicate, events};
 
 use super::{By, Grouping, Rows, Scope, Work};
-use crate::store::{Kind, Row};
+use crate::store::{Kind, Profile, Row, Unpacked};
 
 /// Misses are those of loads, since cores leave cache events off stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +54,18 @@ impl AddAssign<&Self> for Tally {
         self.counts = std::array::from_fn(|i| self.counts[i].wrapping_add(other.counts[i]));
         self.latency = self.latency.wrapping_add(other.latency);
         self.weight = self.weight.saturating_add(other.weight);
+    }
+}
+
+impl Sub for Tally {
+    type Output = Self;
+
+    fn sub(self, part: Self) -> Self {
+        Self {
+            counts: std::array::from_fn(|i| self.counts[i].wrapping_sub(part.counts[i])),
+            latency: self.latency - part.latency,
+            weight: self.weight - part.weight,
+        }
     }
 }
 
@@ -163,6 +175,11 @@ impl Narrow {
         Self([word(&kind.counts[..8]), word(&kind.counts[8..])])
     }
 
+    #[inline(never)]
+    fn spill(&mut self, wide: &mut Tally) {
+        *wide += &std::mem::take(self).widen();
+    }
+
     fn widen(self) -> Tally {
         Tally {
             counts: std::array::from_fn(|i| (self.0[i / 8] >> (i % 8 * 8) & 0xff) as u32),
@@ -172,44 +189,74 @@ impl Narrow {
     }
 }
 
-/// Tallies of SPE records in the making. With many sites a pass waits on memory, so it adds to narrow ones first.
-struct Tallies {
-    narrow: Vec<Narrow>,
+/// A tally for each site, in the making. With many sites a pass waits on memory, so SPE records go to narrow ones first.
+pub(super) struct Tallies {
     wide: Vec<Tally>,
+    wide_kinds: Rc<Vec<Tally>>,
+    /// Empty for ordinary samples.
+    narrow: Vec<Narrow>,
+    narrow_kinds: Vec<Narrow>,
+    has_narrow_sums: bool,
 }
 
 impl Tallies {
-    fn new(len: usize) -> Self {
+    /// `kinds` is [`Tally::of`] each of the profile's kinds.
+    pub fn new(profile: &Profile, kinds: Rc<Vec<Tally>>) -> Self {
+        let len = profile.sites.len();
         Self {
-            narrow: vec![Narrow::default(); len],
             wide: vec![Tally::default(); len],
+            narrow: vec![Narrow::default(); if profile.is_spe { len } else { 0 }],
+            narrow_kinds: kinds.iter().map(Narrow::of).collect(),
+            wide_kinds: kinds,
+            has_narrow_sums: false,
         }
     }
 
-    fn add(&mut self, Rows { chunk, indexes }: Rows, by: By, by_kind: &[Narrow]) {
-        let keys = if by == By::Site {
-            &chunk.site
-        } else {
-            &chunk.lane
-        };
-        let (keys, kinds, latencies) = (keys.view(), chunk.kind.view(), chunk.latency.view());
-        let (narrow, wide) = (&mut self.narrow[..], &mut self.wide[..]);
-        for row in indexes.iter().map(|&row| usize::from(row)) {
-            let (key, Narrow([low, high])) =
-                (keys.get(row) as usize, by_kind[kinds.get(row) as usize]);
-            let sum = &mut narrow[key];
-            // SPE's counters have at most 16 bits.
-            *sum = Narrow([sum.0[0] + low, sum.0[1] + (high | latencies.get(row) << 32)]);
-            if sum.0[0] as u8 == u8::MAX {
-                wide[key] += &std::mem::take(sum).widen();
+    /// `also` is given each record's kind and latency.
+    #[inline(always)]
+    pub fn add(&mut self, rows: Rows, scratch: &mut [Unpacked; 3], mut also: impl FnMut(u32, u32)) {
+        let (narrow, wide, kinds) = (
+            &mut self.narrow[..],
+            &mut self.wide[..],
+            &self.narrow_kinds[..],
+        );
+        if narrow.is_empty() {
+            return rows.iter().for_each(|row| {
+                wide[row.site()].add(row, &self.wide_kinds);
+                also(row.kind() as u32, row.latency() as u32);
+            });
+        }
+        self.has_narrow_sums = true;
+        let columns = [&rows.chunk.site, &rows.chunk.kind, &rows.chunk.latency];
+        rows.for_each(
+            columns,
+            scratch,
+            #[inline(always)]
+            |[site, kind, latency]| {
+                let (sum, Narrow([low, high])) = (&mut narrow[site as usize], kinds[kind as usize]);
+                // SPE's counters have at most 16 bits.
+                *sum = Narrow([sum.0[0] + low, sum.0[1] + (high | u64::from(latency) << 32)]);
+                if sum.0[0] as u8 == u8::MAX {
+                    sum.spill(&mut wide[site as usize]);
+                }
+                also(kind, latency);
+            },
+        );
+    }
+
+    pub fn so_far(&mut self) -> &mut [Tally] {
+        if std::mem::take(&mut self.has_narrow_sums) {
+            for (wide, narrow) in self.wide.iter_mut().zip(&mut self.narrow) {
+                if narrow.0[0] != 0 {
+                    narrow.spill(wide);
+                }
             }
         }
+        &mut self.wide
     }
 
-    fn finish(mut self) -> Vec<Tally> {
-        for (wide, narrow) in self.wide.iter_mut().zip(self.narrow) {
-            *wide += &narrow.widen();
-        }
+    pub fn finish(mut self) -> Vec<Tally> {
+        self.so_far();
         self.wide
     }
 }
@@ -221,42 +268,28 @@ impl Scope<'_> {
         })
     }
 
-    fn fold_tallies(&self, by: By) -> Work<Rc<Vec<Tally>>> {
-        let (name, len) = match by {
-            By::Site => ("by site", self.profile.sites.len()),
-            By::Lane => ("by lane", self.profile.lanes.len()),
-        };
-        let by_kind = self.tally_of_kinds();
-        if self.profile.is_spe {
-            let kinds = self.cached("narrow kinds", || {
-                by_kind.iter().map(Narrow::of).collect::<Vec<_>>()
-            });
-            let add = |tallies: &mut Tallies, rows: Rows| tallies.add(rows, by, &kinds);
-            return self.fold_then(name, || Tallies::new(len), add, Tallies::finish);
-        }
-        self.fold(
-            name,
-            || vec![Tally::default(); len],
-            |tallies, rows| {
-                for row in rows.iter() {
-                    let index = if by == By::Site {
-                        row.site()
-                    } else {
-                        row.lane()
-                    };
-                    tallies[index].add(row, &by_kind);
-                }
-            },
-        )
+    pub fn by_site(&self) -> Work<Rc<Vec<Tally>>> {
+        Ok(self.totals()?.by_site.clone())
     }
 
-    pub fn by_site(&self) -> Work<Rc<Vec<Tally>>> {
-        self.fold_tallies(By::Site)
+    fn by_lane(&self) -> Work<Rc<Vec<Tally>>> {
+        let kinds = self.tally_of_kinds();
+        let start = || vec![Tally::default(); self.profile.lanes.len()];
+        self.fold("by lane", start, |tallies, rows| {
+            for (lane, run) in rows.runs() {
+                let mut sum = Tally::default();
+                run.iter().for_each(|row| sum.add(row, &kinds));
+                tallies[lane] += &sum;
+            }
+        })
     }
 
     /// One tally for each group.
     pub fn tallies(&self, grouping: &Grouping) -> Work<Rc<Vec<Tally>>> {
-        let parts = self.fold_tallies(grouping.by)?;
+        let parts = match grouping.by {
+            By::Site => self.by_site()?,
+            By::Lane => self.by_lane()?,
+        };
         if grouping.is_identity {
             return Ok(parts);
         }

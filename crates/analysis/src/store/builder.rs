@@ -3,13 +3,14 @@
 use std::collections::TryReserveError;
 
 use perfdata::{CpuMode, Sample};
-use spe::{Field, Fields, InstructionAddress, Record};
+use spe::{Batch, Field, Fields, InstructionAddress, Record, Sink};
 
-use super::chunk::{CHUNK_ROWS, Chunk, Scale};
-use super::dictionary::Addresses;
+use super::chunk::{CHUNK_ROWS, Chunk, Scale, run_ends};
+use super::dictionary::{Guessing, push_id};
 use super::kind::{KindKey, Mode};
 use super::packed::{Packed, Sparse};
-use super::{Dictionary, Frame};
+use super::stage::Stage;
+use super::{AddressMap, Dictionary, Frame};
 
 /// Stands for a missing PC.
 pub(super) const NO_PC: u64 = u64::MAX;
@@ -17,6 +18,9 @@ pub(super) const NO_PC: u64 = u64::MAX;
 const DEEPEST_STACK: usize = 8192;
 /// A stream's timestamps never fall, so one that stands this far out of line is damaged.
 const TIMESTAMP_SLACK: u64 = 1 << 20;
+
+/// Reading a file empties the cache, so the table of PCs is consulted for so many records at a time.
+const NUMBERED_TOGETHER: usize = 64 * CHUNK_ROWS;
 
 const OTHERS: [Field; 13] = [
     Field::DataVirtual,
@@ -55,17 +59,22 @@ struct Extra {
 
 #[derive(Clone, Default)]
 pub struct Builder {
-    staged: Vec<Record>,
+    staged: Stage,
     /// Empty for SPE.
     extras: Vec<Extra>,
     /// The origin of the staged records from each index on.
     runs: Vec<(usize, Origin)>,
     scratch: Vec<u64>,
+    ids: Vec<u32>,
+    /// The PCs of the last chunks, whose `site` is not set yet.
+    unnumbered: Vec<u64>,
     last_timestamp: Option<u64>,
     chunk_bytes: usize,
     pub(super) chunks: Vec<Chunk>,
-    pub(super) pcs: Addresses,
-    pub(super) kinds: Dictionary<KindKey>,
+    pub(super) pcs: Vec<u64>,
+    /// The index in `pcs`.
+    pub(super) pc_ids: AddressMap,
+    pub(super) kinds: Guessing<KindKey>,
     pub(super) origins: Dictionary<Origin>,
     /// Their `site` is an index in `pcs`.
     pub(super) frames: Dictionary<Frame>,
@@ -75,6 +84,26 @@ pub struct Builder {
     pub repaired_timestamps: u64,
 }
 
+impl Sink for Builder {
+    fn record(&mut self, record: &Record) {
+        self.staged.push(record);
+        if self.staged.len() == CHUNK_ROWS {
+            self.end_chunk();
+        }
+    }
+
+    fn batch(&mut self, mut rest: Batch) {
+        while !rest.is_empty() {
+            let fitting;
+            (fitting, rest) = rest.split(CHUNK_ROWS - self.staged.len());
+            self.staged.extend(fitting);
+            if self.staged.len() == CHUNK_ROWS {
+                self.end_chunk();
+            }
+        }
+    }
+}
+
 impl Builder {
     /// Sets the origin of the records that follow.
     #[inline]
@@ -82,14 +111,6 @@ impl Builder {
         if self.runs.last().is_none_or(|run| run.1 != origin) {
             self.runs.pop_if(|run| run.0 == self.staged.len());
             self.runs.push((self.staged.len(), origin));
-        }
-    }
-
-    #[inline]
-    pub fn push(&mut self, record: &Record) {
-        self.staged.push(record.clone());
-        if self.staged.len() == CHUNK_ROWS {
-            self.flush();
         }
     }
 
@@ -120,7 +141,7 @@ impl Builder {
             for pc in sample.frames().rev().take(DEEPEST_STACK) {
                 stack = Some(self.frames.id(Frame {
                     caller: stack,
-                    site: self.pcs.id(pc),
+                    site: self.pc_ids.number(pc, |pc| push_id(&mut self.pcs, pc)),
                 }));
             }
         }
@@ -142,7 +163,7 @@ impl Builder {
             period,
             stack: stack.map_or(0, |frame| frame + 1),
         });
-        self.push(&record);
+        self.record(&record);
     }
 
     pub fn records(&self) -> u64 {
@@ -154,23 +175,34 @@ impl Builder {
     }
 
     pub fn heap_size(&self) -> usize {
-        let tables = self.pcs.all.heap_size()
+        let tables = size_of_val(&*self.pcs)
+            + self.pc_ids.heap_size()
             + self.kinds.heap_size()
             + self.origins.heap_size()
             + self.frames.heap_size();
         // Resolving builds the tables a second time.
-        self.chunk_bytes + 3 * tables + self.staged.capacity() * size_of::<Record>()
+        self.chunk_bytes
+            + 3 * tables
+            + self.unnumbered.capacity() * size_of::<u64>()
+            + self.staged.heap_size()
+    }
+
+    /// Stores all that it has been given.
+    pub fn flush(&mut self) {
+        self.end_chunk();
+        self.number_pcs();
     }
 
     /// Packs the staged records.
-    pub fn flush(&mut self) {
-        if self.staged.is_empty() {
+    fn end_chunk(&mut self) {
+        if self.staged.len() == 0 {
             return;
         }
         match (!self.full).then(|| self.pack()) {
             Some(Ok(chunk)) if self.chunks.try_reserve(1).is_ok() => {
                 self.chunk_bytes += chunk.heap_size();
                 self.chunks.push(chunk);
+                self.keep_pcs();
             }
             _ => {
                 self.full = true;
@@ -185,89 +217,111 @@ impl Builder {
     }
 
     fn pack(&mut self) -> Result<Chunk, TryReserveError> {
-        let (time, lane) = (self.pack_times()?, self.pack_origins()?);
-        let Self {
-            staged,
-            extras,
-            scratch,
-            pcs,
-            kinds,
-            ..
-        } = self;
-        let mut column = |values: &mut dyn FnMut(&mut Vec<u64>)| {
-            scratch.clear();
-            values(scratch);
-            Packed::new(scratch)
+        let (any, all) = self.staged.seal();
+        let (time, lane) = (self.pack_times(all)?, self.pack_origins(any, all)?);
+        let run_ends = run_ends(&self.scratch, &self.ids)?;
+        let kind = self.pack_kinds()?;
+        let (weight, stack) = match self.extras.is_empty() {
+            true => (Packed::new(&[1_u32])?, Packed::default()),
+            false => {
+                self.scratch.clear();
+                self.scratch
+                    .extend(self.extras.iter().map(|extra| extra.period));
+                self.ids.clear();
+                self.ids.extend(self.extras.iter().map(|extra| extra.stack));
+                (Packed::new(&self.scratch)?, Packed::new(&self.ids)?)
+            }
         };
-        let (site, kind, weight, stack);
-        if extras.is_empty() {
-            let pc = |record: &Record| record.get(Field::Pc).map(InstructionAddress);
-            let key = |record: &Record| {
-                let mode = pc(record).map_or(Mode::Unknown, |pc| {
-                    if pc.exception_level() == 0 {
-                        Mode::User
-                    } else {
-                        Mode::Kernel
-                    }
-                });
-                KindKey::new(record, (record.or_zero(Field::Pc) >> 56) as u8, mode)
-            };
-            site = column(&mut |out| {
-                out.extend(staged.iter().map(|record| {
-                    u64::from(pcs.id(pc(record).map_or(NO_PC, InstructionAddress::address)))
-                }))
-            })?;
-            kind = column(&mut |out| {
-                out.extend(staged.iter().map(|record| u64::from(kinds.id(key(record)))))
-            })?;
-            (weight, stack) = (Packed::new(&[1])?, Packed::default());
-        } else {
-            let keys = || {
-                staged
-                    .iter()
-                    .zip(&*extras)
-                    .map(|(record, extra)| KindKey::new(record, 0, extra.mode))
-            };
-            site = column(&mut |out| {
-                out.extend(
-                    staged
-                        .iter()
-                        .map(|record| u64::from(pcs.id(record.get(Field::Pc).unwrap_or(NO_PC)))),
-                )
-            })?;
-            kind = column(&mut |out| out.extend(keys().map(|key| u64::from(kinds.id(key)))))?;
-            weight = column(&mut |out| out.extend(extras.iter().map(|extra| extra.period)))?;
-            stack =
-                column(&mut |out| out.extend(extras.iter().map(|extra| u64::from(extra.stack))))?;
-        }
-        let latency = column(&mut |out| {
-            out.extend(
-                staged
-                    .iter()
-                    .map(|record| record.or_zero(Field::TotalLatency)),
-            )
-        })?;
-        let any = staged
-            .iter()
-            .fold(Fields::default(), |any, record| any.union(record.fields()));
-        let mut others = Vec::new();
+        let (staged, mut others) = (&self.staged, Vec::new());
         for field in OTHERS.into_iter().filter(|&field| any.has(field)) {
-            let cell = |record: &Record| (record.or_zero(field), record.fields().has(field));
-            others.push((field, Sparse::new(staged, scratch, cell)?));
+            let values = staged.column(field);
+            let column = match all.has(field) {
+                true => Sparse::dense(Packed::new(values)?),
+                false => Sparse::new(values, &staged.fields, field, &mut self.scratch)?,
+            };
+            others.push((field, column));
         }
         others.shrink_to_fit();
         Ok(Chunk {
             len: staged.len(),
             time,
             scale: Scale::from(0),
-            site,
+            run_ends,
+            site: Packed::default(),
             kind,
             lane,
-            latency,
+            latency: Packed::new(staged.column(Field::TotalLatency))?,
             weight,
             stack,
             others,
         })
+    }
+
+    fn keep_pcs(&mut self) {
+        let (staged, is_spe) = (&self.staged, self.extras.is_empty());
+        let address = |(&payload, fields): (&u64, &Fields)| match fields.has(Field::Pc) {
+            false => NO_PC,
+            true if is_spe => InstructionAddress(payload).address(),
+            true => payload,
+        };
+        let addresses = staged
+            .column(Field::Pc)
+            .iter()
+            .zip(&staged.fields)
+            .map(address);
+        self.unnumbered.extend(addresses);
+        if self.unnumbered.len() >= NUMBERED_TOGETHER {
+            self.number_pcs();
+        }
+    }
+
+    /// Sets the `site` of the last chunks. Only the very last can be short.
+    fn number_pcs(&mut self) {
+        let first = self.chunks.len() - self.unnumbered.len().div_ceil(CHUNK_ROWS);
+        for (number, addresses) in (first..).zip(self.unnumbered.chunks(CHUNK_ROWS)) {
+            self.ids.resize(addresses.len(), 0);
+            self.pc_ids
+                .numbers(addresses, &mut self.ids, |pc| push_id(&mut self.pcs, pc));
+            let Ok(site) = Packed::new(&self.ids) else {
+                self.left_out += self
+                    .chunks
+                    .drain(number..)
+                    .map(|chunk| chunk.len as u64)
+                    .sum::<u64>();
+                self.full = true;
+                break;
+            };
+            self.chunk_bytes += site.heap_size();
+            self.chunks[number].site = site;
+        }
+        self.unnumbered.clear();
+        self.full |= self.pc_ids.is_nearly_full();
+    }
+
+    fn pack_kinds(&mut self) -> Result<Packed, TryReserveError> {
+        let (staged, fields) = (&self.staged, &self.staged.fields[..]);
+        self.ids.clear();
+        if self.extras.is_empty() {
+            let [pcs, operations, events, sources] = [
+                Field::Pc,
+                Field::Operation,
+                Field::Events,
+                Field::DataSource,
+            ]
+            .map(|field| &staged.column(field)[..fields.len()]);
+            let key = |i: usize| {
+                KindKey::of_record(fields[i], pcs[i], operations[i], events[i], sources[i])
+            };
+            self.ids
+                .extend((0..fields.len()).map(|i| self.kinds.id(key(i))));
+        } else {
+            let keys = fields
+                .iter()
+                .zip(&self.extras)
+                .map(|(&fields, extra)| KindKey::of_sample(fields, extra.mode));
+            self.ids.extend(keys.map(|key| self.kinds.id(key)));
+        }
+        Packed::new(&self.ids)
     }
 
     /// The staged runs, as ranges.
@@ -281,21 +335,28 @@ impl Builder {
             .map(|(&(start, origin), end)| (start..end, origin))
     }
 
-    fn pack_times(&mut self) -> Result<Packed, TryReserveError> {
-        let first = self
-            .staged
-            .iter()
-            .find_map(|record| record.get(Field::Timestamp));
-        let Some(mut last) = first.or(self.last_timestamp) else {
-            return Ok(Packed::default());
+    /// `all` are the fields that every record has. It leaves the times in `scratch`.
+    fn pack_times(&mut self, all: Fields) -> Result<Packed, TryReserveError> {
+        let written = self.staged.column(Field::Timestamp);
+        let written = || {
+            let rows = written.iter().zip(&self.staged.fields);
+            rows.map(|(&time, fields)| fields.has(Field::Timestamp).then_some(time))
         };
         let times = &mut self.scratch;
         times.clear();
-        times.extend(self.staged.iter().map(|record| {
-            last = record.get(Field::Timestamp).unwrap_or(last);
-            last
-        }));
-        self.last_timestamp = Some(last);
+        let Some(mut last) = written().flatten().next().or(self.last_timestamp) else {
+            times.resize(self.staged.len(), 0);
+            return Ok(Packed::default());
+        };
+        if all.has(Field::Timestamp) {
+            times.extend_from_slice(self.staged.column(Field::Timestamp));
+        } else {
+            times.extend(written().map(|time| {
+                last = time.unwrap_or(last);
+                last
+            }));
+        }
+        self.last_timestamp = times.last().copied();
         // One damaged timestamp would stretch the axis until the capture is a single pixel.
         for (run, _) in Self::runs(&self.runs, times.len()).filter(|_| self.extras.is_empty()) {
             let times = &mut times[run];
@@ -314,30 +375,46 @@ impl Builder {
         Packed::new(times)
     }
 
-    fn pack_origins(&mut self) -> Result<Packed, TryReserveError> {
-        self.scratch.clear();
-        for (run, origin) in Self::runs(&self.runs, self.staged.len()) {
-            let mut known = None;
-            self.scratch.extend(self.staged[run].iter().map(|record| {
-                // A host with VHE keeps its thread id in the EL2 register.
-                let context = record
-                    .get(Field::ContextEl2)
-                    .or(record.get(Field::ContextEl1));
-                match known {
-                    Some((same, id)) if same == context => id,
-                    _ => {
-                        let named = context.map(|tid| Origin {
-                            tid: Some(tid as u32),
-                            exact: true,
-                            ..origin
-                        });
-                        known
-                            .insert((context, u64::from(self.origins.id(named.unwrap_or(origin)))))
-                            .1
-                    }
-                }
-            }));
+    /// `any` are the fields that some record has, and `all` those that every one has. It leaves the origins in `ids`.
+    fn pack_origins(&mut self, any: Fields, all: Fields) -> Result<Packed, TryReserveError> {
+        // A host with VHE keeps its thread id in the EL2 register.
+        const CONTEXTS: [Field; 2] = [Field::ContextEl2, Field::ContextEl1];
+        let staged = &self.staged;
+        let context = |row: usize| {
+            let field = CONTEXTS
+                .into_iter()
+                .find(|&field| staged.fields[row].has(field))?;
+            Some(staged.column(field)[row] as u32)
+        };
+        // Nearly always, one column tells where the thread changes.
+        let deciding = CONTEXTS.into_iter().find(|&field| any.has(field));
+        let deciding = deciding
+            .is_none_or(|field| all.has(field))
+            .then(|| staged.column(deciding.unwrap_or(CONTEXTS[0])));
+        self.ids.clear();
+        for (run, origin) in Self::runs(&self.runs, staged.len()) {
+            while let start = self.ids.len()
+                && start < run.end
+            {
+                let tid = context(start);
+                let same = match deciding {
+                    Some(column) => column[start..run.end]
+                        .iter()
+                        .take_while(|&&it| it == column[start])
+                        .count(),
+                    None => (start..run.end)
+                        .take_while(|&row| context(row) == tid)
+                        .count(),
+                };
+                let named = tid.map(|_| Origin {
+                    tid,
+                    exact: true,
+                    ..origin
+                });
+                self.ids
+                    .resize(start + same, self.origins.id(named.unwrap_or(origin)));
+            }
         }
-        Packed::new(&self.scratch)
+        Packed::new(&self.ids)
     }
 }

@@ -1,5 +1,8 @@
 //! A few thousand records as columns, in the order of the file.
 
+use std::collections::TryReserveError;
+use std::ops::Range;
+
 use report::Span;
 use spe::{Field, InstructionAddress};
 
@@ -7,6 +10,15 @@ use super::packed::{Packed, Sparse};
 
 /// Small enough that a chunk's records stay in the cache while they are packed.
 pub const CHUNK_ROWS: usize = 4096;
+
+pub static EVERY_ROW: [u16; CHUNK_ROWS] = {
+    let (mut rows, mut row) = ([0; CHUNK_ROWS], 0);
+    while row < CHUNK_ROWS {
+        rows[row] = row as u16;
+        row += 1;
+    }
+    rows
+};
 
 /// From a time column's offsets to the axis: `start + (offset * mult + fraction >> shift)`.
 #[derive(Clone, Copy, Debug)]
@@ -33,12 +45,26 @@ impl Scale {
     }
 }
 
+/// Where each of [`Chunk::runs`] ends.
+pub(super) fn run_ends(times: &[u64], lanes: &[u32]) -> Result<Box<[u16]>, TryReserveError> {
+    let (mut ends, lanes) = (Vec::new(), &lanes[..times.len()]);
+    for row in 1..=times.len() {
+        if row == times.len() || times[row] < times[row - 1] || lanes[row] != lanes[row - 1] {
+            ends.try_reserve(1)?;
+            ends.push(row as u16);
+        }
+    }
+    Ok(ends.into())
+}
+
 #[derive(Clone, Debug)]
 pub struct Chunk {
     pub(super) len: usize,
     /// Timestamps as the hardware wrote them, unless `others` has those. A record without one has its neighbour's.
     pub(super) time: Packed,
     pub(super) scale: Scale,
+    /// See [`Chunk::runs`].
+    pub(super) run_ends: Box<[u16]>,
     pub(crate) site: Packed,
     pub(crate) kind: Packed,
     pub(crate) lane: Packed,
@@ -68,9 +94,22 @@ impl Chunk {
         move |index| scale.apply(column.offset(index))
     }
 
-    /// The lane of all of its records, if they share one.
-    pub fn only_lane(&self) -> Option<usize> {
-        (self.lane.least() == self.lane.most()).then_some(self.lane.least() as usize)
+    /// Brings the times into the cache at the speed of a sequential read. Each step of a search would wait for memory.
+    pub fn prefetch_times(&self) {
+        self.time.prefetch();
+    }
+
+    /// All of its rows, in runs that have one lane and whose times never fall.
+    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+        let ends = self.run_ends.iter().map(|&end| usize::from(end));
+        ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
+    }
+
+    /// The rows of a run that lie in a span.
+    pub fn during(&self, run: Range<usize>, span: Span) -> Range<usize> {
+        let (times, rows) = (self.times(), &EVERY_ROW[run.clone()]);
+        let from = |time: u64| run.start + rows.partition_point(|&row| times(row.into()) < time);
+        from(span.0)..from(span.1)
     }
 
     #[inline(always)]
@@ -93,6 +132,7 @@ impl Chunk {
             .iter()
             .map(|other| size_of_val(other) + other.1.heap_size());
         size_of::<Self>()
+            + size_of_val(&*self.run_ends)
             + columns
                 .into_iter()
                 .map(Packed::heap_size)

@@ -1,6 +1,8 @@
 //! What a record is, apart from where and when. A capture has few distinct kinds, so facts are derived once for each.
 
-use spe::{Class, Field, Fields, Operation, Predicate, events};
+use spe::{Class, Field, Fields, InstructionAddress, Operation, Predicate, events};
+
+use super::dictionary::Word;
 
 /// The privilege of the sampled instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,15 +39,29 @@ pub struct Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct KindKey(u64, u64);
 
-impl KindKey {
+impl Word for KindKey {
     #[inline]
-    pub fn new(record: &spe::Record, pc_attributes: u8, mode: Mode) -> Self {
-        let rest = u64::from(record.fields().bits())
-            | record.or_zero(Field::Operation) << 24
-            | record.or_zero(Field::DataSource) << 36
-            | u64::from(pc_attributes) << 52
-            | (mode as u64) << 60;
-        Self(record.or_zero(Field::Events), rest)
+    fn word(self) -> u64 {
+        self.0.wrapping_mul(0x1_0000_01b3) ^ self.1
+    }
+}
+
+impl KindKey {
+    /// In place of a mode: the PC packet tells it.
+    const BY_PC: usize = 4;
+
+    /// From an SPE record's payloads, which are 0 where it has none.
+    #[inline]
+    pub fn of_record(fields: Fields, pc: u64, operation: u64, events: u64, source: u64) -> Self {
+        let origin = pc & 0xff << 56 | (Self::BY_PC as u64) << 52;
+        Self(
+            events,
+            u64::from(fields.bits()) | operation << 24 | source << 36 | origin,
+        )
+    }
+
+    pub fn of_sample(fields: Fields, mode: Mode) -> Self {
+        Self(0, u64::from(fields.bits()) | (mode as u64) << 52)
     }
 
     pub fn kind(self) -> Kind {
@@ -54,13 +70,20 @@ impl KindKey {
         let operation = fields
             .has(Field::Operation)
             .then_some(Operation((rest >> 24 & 0xfff) as u16));
+        let pc_attributes = (rest >> 56) as u8;
+        let mode = match (rest >> 52 & 7) as usize {
+            Self::BY_PC if !fields.has(Field::Pc) => Mode::Unknown,
+            Self::BY_PC if InstructionAddress(rest).exception_level() == 0 => Mode::User,
+            Self::BY_PC => Mode::Kernel,
+            mode => [Mode::Unknown, Mode::User, Mode::Kernel, Mode::Guest][mode],
+        };
         Kind {
             fields,
             operation,
             events,
             source: fields.has(Field::DataSource).then_some((rest >> 36) as u16),
-            mode: [Mode::Unknown, Mode::User, Mode::Kernel, Mode::Guest][(rest >> 60 & 3) as usize],
-            pc_attributes: (rest >> 52) as u8,
+            mode,
+            pc_attributes,
             class: operation.map(Operation::class),
             predicate: Predicate::of(operation, events),
         }

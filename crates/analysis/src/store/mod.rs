@@ -3,6 +3,7 @@
 //! A [`Builder`] stores what the hardware wrote. Switches, mappings and the clock may come later in the file, so
 //! threads, mappings and times are resolved when it is finished, which gives a [`Profile`].
 
+mod address_map;
 mod builder;
 mod chunk;
 mod dictionary;
@@ -10,13 +11,16 @@ mod kind;
 mod packed;
 mod preview;
 mod resolve;
+mod stage;
 
 use report::Axis;
 
+pub use address_map::AddressMap;
 pub use builder::{Builder, Origin};
-pub use chunk::{CHUNK_ROWS, Chunk, Row};
-pub use dictionary::Dictionary;
+pub use chunk::{CHUNK_ROWS, Chunk, EVERY_ROW, Row};
+pub use dictionary::{Dictionary, push_id};
 pub use kind::{Kind, Mode};
+pub use packed::{Packed, Unpacked};
 pub use resolve::Clock;
 
 /// The records of one event: all of a capture's SPE records, or one kind of ordinary sample.

@@ -2,6 +2,13 @@
 
 use std::collections::TryReserveError;
 
+use spe::{Field, Fields};
+
+use super::CHUNK_ROWS;
+
+/// A column of a chunk, for a loop that reads most of it.
+pub type Unpacked = [u32; CHUNK_ROWS];
+
 /// Values as offsets from the least of them, in 0 to 8 bytes each.
 #[derive(Clone, Debug, Default)]
 pub struct Packed {
@@ -13,19 +20,68 @@ pub struct Packed {
     bytes: Box<[u8]>,
 }
 
+#[inline]
+fn write<const WIDTH: usize>(bytes: &mut [u8], values: impl Iterator<Item = [u8; WIDTH]>) {
+    for (place, value) in bytes.as_chunks_mut().0.iter_mut().zip(values) {
+        *place = value;
+    }
+}
+
+#[inline]
+fn read<const WIDTH: usize>(bytes: &[u8], out: &mut [u32], value: impl Fn([u8; WIDTH]) -> u32) {
+    for (out, &bytes) in out.iter_mut().zip(bytes.as_chunks().0) {
+        *out = value(bytes);
+    }
+}
+
+/// The least and the greatest value. wasm has no vector instructions for those of `u64`.
+#[inline]
+fn bounds<T: Copy + Into<u64>>(values: &[T]) -> (u64, u64) {
+    fn of<T: Copy + Ord>(first: T, all: impl Iterator<Item = T>) -> (T, T) {
+        all.fold((first, first), |(least, most), it| {
+            (least.min(it), most.max(it))
+        })
+    }
+    let values = || values.iter().map(|&value| -> u64 { value.into() });
+    let first = values().next().unwrap_or(0);
+    match values().fold(0, |varying, value| varying | value ^ first) {
+        0 => (first, first),
+        ..=0xffff_ffff => {
+            let (least, most) = of(first as u32, values().map(|value| value as u32));
+            let high = first & !0xffff_ffff;
+            (high | u64::from(least), high | u64::from(most))
+        }
+        _ => {
+            let signed = |value: u64| (value ^ 1 << 63) as i64;
+            let (least, most) = of(signed(first), values().map(signed));
+            (signed(least as u64) as u64, signed(most as u64) as u64)
+        }
+    }
+}
+
 impl Packed {
-    pub fn new(values: &[u64]) -> Result<Self, TryReserveError> {
-        let first = values.first().copied().unwrap_or(0);
-        let (least, most) = values.iter().fold((first, first), |(least, most), &value| {
-            (least.min(value), most.max(value))
-        });
-        let width = (64 - (most - least).leading_zeros() as usize).div_ceil(8);
+    pub fn new<T: Copy + Into<u64>>(values: &[T]) -> Result<Self, TryReserveError> {
+        let (least, most) = bounds(values);
+        let width = match (64 - (most - least).leading_zeros() as usize).div_ceil(8) {
+            // Vector instructions cannot unpack three bytes.
+            3 if size_of::<T>() == 4 => 4,
+            width => width,
+        };
         let (mut bytes, len) = (Vec::new(), values.len() * width + 8);
         if width > 0 {
             bytes.try_reserve_exact(len)?;
             bytes.resize(len, 0);
-            for (i, &value) in values.iter().enumerate() {
-                bytes[i * width..][..8].copy_from_slice(&(value - least).to_le_bytes());
+        }
+        let offsets = values.iter().map(|&value| value.into() - least);
+        match width {
+            0 => {}
+            1 => write(&mut bytes, offsets.map(|it| [it as u8])),
+            2 => write(&mut bytes, offsets.map(|it| (it as u16).to_le_bytes())),
+            4 => write(&mut bytes, offsets.map(|it| (it as u32).to_le_bytes())),
+            _ => {
+                for (i, offset) in offsets.enumerate() {
+                    bytes[i * width..][..8].copy_from_slice(&offset.to_le_bytes());
+                }
             }
         }
         Ok(Self {
@@ -55,6 +111,26 @@ impl Packed {
     #[inline(always)]
     pub fn get(&self, row: usize) -> u64 {
         self.view().get(row)
+    }
+
+    /// Writes the low 32 bits of each value. What follows them in `out` means nothing.
+    pub fn unpack(&self, out: &mut Unpacked) {
+        let (bytes, value) = (&self.bytes, |offset: u32| {
+            offset.wrapping_add(self.least as u32)
+        });
+        match self.width {
+            0 => out.fill(value(0)),
+            1 => read(bytes, out, |it| value(u8::from_le_bytes(it).into())),
+            2 => read(bytes, out, |it| value(u16::from_le_bytes(it).into())),
+            4 => read(bytes, out, |it| value(u32::from_le_bytes(it))),
+            _ => *out = std::array::from_fn(|row| self.get(row) as u32),
+        }
+    }
+
+    /// Reads a byte of each cache line, since wasm has no instruction for this.
+    pub fn prefetch(&self) {
+        let lines = self.bytes.as_chunks::<64>().0;
+        std::hint::black_box(lines.iter().fold(0, |all, line| all | line[0]));
     }
 
     pub fn least(&self) -> u64 {
@@ -114,33 +190,30 @@ impl Sparse {
         }
     }
 
-    /// `cell` gives a row's value and whether it counts.
-    #[inline]
-    pub fn new<T>(
-        rows: &[T],
+    /// The values of the rows that have `field`.
+    pub fn new(
+        values: &[u64],
+        fields: &[Fields],
+        field: Field,
         scratch: &mut Vec<u64>,
-        cell: impl Fn(&T) -> (u64, bool),
     ) -> Result<Self, TryReserveError> {
-        scratch.resize(rows.len(), 0);
-        let (mut present, mut len) = (Vec::with_capacity(rows.len().div_ceil(32)), 0);
-        for group in rows.chunks(32) {
+        scratch.resize(values.len(), 0);
+        let (mut present, mut len) = (Vec::new(), 0);
+        present.try_reserve_exact(values.len().div_ceil(32))?;
+        let kept = &mut scratch[..];
+        for (values, fields) in values.chunks(32).zip(fields.chunks(32)) {
             let (mut bits, before) = (0, len as u32);
-            for (i, row) in group.iter().enumerate() {
-                let (value, has) = cell(row);
-                scratch[len] = value;
+            for (i, (&value, fields)) in values.iter().zip(fields).enumerate() {
+                let has = fields.has(field);
+                kept[len] = value;
                 len += usize::from(has);
                 bits |= u32::from(has) << i;
             }
             present.push((bits, before));
         }
-        let values = Packed::new(&scratch[..len])?;
-        Ok(if len == rows.len() {
-            Self::dense(values)
-        } else {
-            Self {
-                values,
-                present: present.into(),
-            }
+        Ok(Self {
+            values: Packed::new(&kept[..len])?,
+            present: present.into(),
         })
     }
 

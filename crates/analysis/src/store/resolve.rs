@@ -4,14 +4,15 @@ use std::collections::TryReserveError;
 use std::ops::RangeInclusive;
 
 use perfdata::{Header, Sideband, TimeConv};
-use report::{Axis, TimeUnit};
+use report::{Axis, Span, TimeUnit};
 use rustc_hash::FxHashMap;
 use spe::Field;
 
 use super::builder::{Builder, NO_PC, Origin};
-use super::chunk::{Chunk, Scale};
-use super::packed::{Packed, Sparse};
-use super::{Dictionary, Frame, Kind, Lane, Mode, Profile, Site, Thread};
+use super::chunk::{CHUNK_ROWS, Chunk, Scale, run_ends};
+use super::dictionary::push_id;
+use super::packed::{Packed, Sparse, Unpacked};
+use super::{AddressMap, Dictionary, Frame, Kind, Lane, Mode, Profile, Site, Thread};
 
 /// What a profile's timestamps count.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,7 +91,12 @@ impl Cached {
 
     #[inline]
     fn holds(&self, process: Process, time: u64) -> bool {
-        self.process == process && self.from <= time && time <= self.until
+        self.holds_throughout(process, &(time..=time))
+    }
+
+    #[inline]
+    fn holds_throughout(&self, process: Process, times: &RangeInclusive<u64>) -> bool {
+        self.process == process && self.from <= *times.start() && *times.end() <= self.until
     }
 }
 
@@ -113,11 +119,15 @@ struct Resolver<'a> {
     site_of_pc: Vec<(u32, u32)>,
     /// For whom and when answers hold. The first is [`Cached::NONE`].
     extents: Dictionary<Cached>,
+    /// For this process and time, each PC below `id` is the site of the same number. Often that is all of them.
+    settled: Cached,
     shared_sites: FxHashMap<(u32, Process), Cached>,
     frame_of_raw: FxHashMap<(u32, Process), Cached>,
     /// Its `process` is the answer's here, not part of the question.
     lane_of_origin: Vec<Cached>,
-    sites: Dictionary<Site>,
+    sites: Vec<Site>,
+    /// The sites of the PCs that have been looked up more than once. Most have one site, and need no entry.
+    site_ids: FxHashMap<Site, u32>,
     frames: Dictionary<Frame>,
     lanes: Dictionary<Lane>,
     tids: Dictionary<Option<u32>>,
@@ -135,7 +145,7 @@ impl Resolver<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn site(&mut self, pc: usize, process: Process, time: u64) -> Cached {
         let latest = self.latest_site(pc);
         if latest.holds(process, time) {
@@ -143,6 +153,19 @@ impl Resolver<'_> {
         }
         let found = self.look_up_site(pc, process, time);
         self.site_of_pc[pc] = (found.id, self.extents.id(Cached { id: 0, ..found }));
+        let (next, settled) = (found.id + 1, self.settled);
+        if (found.id, pc) == (settled.id, settled.id as usize) {
+            self.settled = match pc {
+                0 => Cached { id: next, ..found },
+                _ if settled.process == process => Cached {
+                    id: next,
+                    from: settled.from.max(found.from),
+                    until: settled.until.min(found.until),
+                    process,
+                },
+                _ => settled,
+            };
+        }
         found
     }
 
@@ -171,11 +194,20 @@ impl Resolver<'_> {
             .and_then(|found| found.mapping)
             .map(|mapping| mapping.id);
         let (from, until) = found.map_or(0..=u64::MAX, |found| found.valid).into_inner();
-        let id = self.sites.id(Site {
+        let site = Site {
             pc: address,
             mapping,
             pid: pid.filter(|_| mapping.is_none()),
-        });
+        };
+        let id = if old == Cached::NONE {
+            push_id(&mut self.sites, site)
+        } else {
+            self.site_ids.insert(self.sites[old.id as usize], old.id);
+            *self
+                .site_ids
+                .entry(site)
+                .or_insert_with(|| push_id(&mut self.sites, site))
+        };
         Cached {
             process,
             from,
@@ -262,53 +294,71 @@ impl Resolver<'_> {
         chunk: &mut Chunk,
         guests: &[bool],
         timed: bool,
-        [sites, lanes, stacks]: &mut [Vec<u64>; 3],
+        [sites, lanes, stacks]: &mut [Unpacked; 3],
     ) -> Result<(), TryReserveError> {
-        sites.resize(chunk.len, 0);
-        lanes.resize(chunk.len, 0);
-        stacks.clear();
-        let has_stacks = chunk.stack.most() > 0;
-        let (times, origins, pcs) = (chunk.times(), chunk.lane.view(), chunk.site.view());
-        let time_of = |index: usize| if timed { times(index) } else { u64::MAX };
-        let mut index = 0;
-        // Each turn takes a run of records on one lane.
-        while index < chunk.len {
-            let (start, origin, mut last) = (index, origins.get(index), time_of(index));
-            let known = &self.lane_of_origin[origin as usize];
-            if !known.holds(known.process, last) {
-                self.look_up_lane(origin as usize, last);
-            }
-            let lane = self.lane_of_origin[origin as usize];
-            while index < chunk.len {
-                let time = time_of(index);
-                if index > start
-                    && (origins.get(index) != origin || !lane.holds(lane.process, time))
-                {
-                    break;
+        let (times, has_stacks) = (chunk.times(), chunk.stack.most() > 0);
+        let time_of = |row: usize| if timed { times(row) } else { u64::MAX };
+        let (mut ends, mut is_renumbered) = (Vec::new(), false);
+        chunk.site.unpack(sites);
+        for mut run in chunk.runs() {
+            let origin = chunk.row(run.start).lane();
+            // A context switch divides a run.
+            while !run.is_empty() {
+                let (first, known) = (time_of(run.start), &self.lane_of_origin[origin]);
+                if !known.holds(known.process, first) {
+                    self.look_up_lane(origin, first);
                 }
-                let is_guest = !guests.is_empty() && guests[chunk.row(index).kind()];
-                let process = if is_guest {
-                    Process::GUEST
-                } else {
-                    lane.process
+                let lane = self.lane_of_origin[origin];
+                let rows = match time_of(run.end - 1) <= lane.until {
+                    true => run.clone(),
+                    false => chunk.during(run.clone(), Span(0, lane.until + 1)),
                 };
-                sites[index] = self.site(pcs.get(index) as usize, process, time).id.into();
-                if has_stacks {
-                    stacks.push(chunk.row(index).stack().map_or(0, |raw| {
-                        u64::from(self.frame(raw as u32, process, time)) + 1
-                    }));
+                let during = first..=time_of(rows.end - 1);
+                let is_settled =
+                    guests.is_empty() && self.settled.holds_throughout(lane.process, &during);
+                let settled = if is_settled { self.settled.id } else { 0 };
+                let process_of =
+                    |row: usize| match !guests.is_empty() && guests[chunk.row(row).kind()] {
+                        true => Process::GUEST,
+                        false => lane.process,
+                    };
+                if chunk.site.most() >= settled.into() {
+                    for (row, id) in rows
+                        .clone()
+                        .zip(&mut sites[rows.clone()])
+                        .filter(|it| *it.1 >= settled)
+                    {
+                        let (pc, process) = (*id as usize, process_of(row));
+                        *id = match self.latest_site(pc) {
+                            latest if latest.holds_throughout(process, &during) => latest.id,
+                            _ => self.site(pc, process, time_of(row)).id,
+                        };
+                        is_renumbered |= *id as usize != pc;
+                    }
                 }
-                (index, last) = (index + 1, last.max(time));
+                if has_stacks {
+                    for row in rows.clone() {
+                        let frame =
+                            |raw: usize| self.frame(raw as u32, process_of(row), time_of(row)) + 1;
+                        stacks[row] = chunk.row(row).stack().map_or(0, frame);
+                    }
+                }
+                lanes[rows.clone()].fill(lane.id);
+                let seen = &mut self.last_seen[lane.id as usize];
+                *seen = (lane.process, seen.1.max(*during.end()));
+                ends.try_reserve(1)?;
+                ends.push(rows.end as u16);
+                run.start = rows.end;
             }
-            lanes[start..index].fill(lane.id.into());
-            let seen = &mut self.last_seen[lane.id as usize];
-            *seen = (lane.process, seen.1.max(last));
         }
-        (chunk.site, chunk.lane, chunk.stack) = (
-            Packed::new(sites)?,
-            Packed::new(lanes)?,
-            Packed::new(stacks)?,
-        );
+        let rows = ..chunk.len;
+        (chunk.lane, chunk.run_ends) = (Packed::new(&lanes[rows])?, ends.into());
+        if is_renumbered {
+            chunk.site = Packed::new(&sites[rows])?;
+        }
+        if has_stacks {
+            chunk.stack = Packed::new(&stacks[rows])?;
+        }
         Ok(())
     }
 
@@ -340,6 +390,10 @@ fn set_times(chunk: &mut Chunk, clock: Clock, before: u64) -> Result<(), TryRese
         }
         None => rows.map(|row| clock.read(chunk.time.get(row))).collect(),
     };
+    let lanes: Vec<u32> = (0..chunk.len)
+        .map(|row| chunk.lane.get(row) as u32)
+        .collect();
+    chunk.run_ends = run_ends(&times, &lanes)?;
     let ticks = std::mem::replace(&mut chunk.time, Packed::new(&times)?);
     if clock != Clock::Order {
         chunk.others.push((Field::Timestamp, Sparse::dense(ticks)));
@@ -361,6 +415,7 @@ impl Builder {
         use std::mem::take;
         self.flush();
         let kinds: Vec<Kind> = take(&mut self.kinds)
+            .all
             .values
             .into_iter()
             .map(|key| key.kind())
@@ -375,22 +430,22 @@ impl Builder {
         if !guests.contains(&true) {
             guests.clear();
         }
-        let (pcs, origins) = (
-            take(&mut self.pcs).all.values,
-            take(&mut self.origins).values,
-        );
+        let (pcs, origins) = (take(&mut self.pcs), take(&mut self.origins).values);
+        self.pc_ids = AddressMap::default();
         let mut extents = Dictionary::default();
         let mut resolver = Resolver {
             sideband,
             site_of_pc: vec![(0, extents.id(Cached::NONE)); pcs.len()],
             extents,
+            sites: Vec::with_capacity(pcs.len()),
             lane_of_origin: vec![Cached::NONE; origins.len()],
             pcs,
             origins,
             raw_frames: take(&mut self.frames).values,
+            settled: Cached::NONE,
             shared_sites: FxHashMap::default(),
             frame_of_raw: FxHashMap::default(),
-            sites: Dictionary::default(),
+            site_ids: FxHashMap::default(),
             frames: Dictionary::default(),
             lanes: Dictionary::default(),
             tids: Dictionary::default(),
@@ -402,7 +457,7 @@ impl Builder {
             .iter()
             .map(|chunk| chunk.time.least())
             .find(|&time| time != 0);
-        let (mut records, mut scratch) = (0, Default::default());
+        let (mut records, mut scratch) = (0, [[0; CHUNK_ROWS]; 3]);
         chunks.retain_mut(|chunk| {
             let resolved = (|| {
                 if let (0, Some(time)) = (chunk.time.most(), first_time) {
@@ -434,7 +489,7 @@ impl Builder {
             chunks,
             kinds,
             threads: resolver.threads(),
-            sites: resolver.sites.values,
+            sites: resolver.sites,
             lanes: resolver.lanes.values,
             frames: resolver.frames.values,
         }

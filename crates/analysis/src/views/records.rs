@@ -10,7 +10,7 @@ use crate::query::{Rows, Scope, Work};
 use crate::store::Row;
 
 pub fn panel(scope: &Scope) -> Work<Panel> {
-    let total = scope.totals()?.records as usize;
+    let total = scope.count()? as usize;
     let wanted = scope.cx.rows_wanted("records", 0);
     let wanted = wanted.start.min(total)..wanted.end.min(total);
     let rows = window(scope, wanted.clone())?;

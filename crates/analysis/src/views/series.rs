@@ -4,7 +4,7 @@ use report::{Bins, Measure, Reading, Series};
 use spe::{Class, Field, Predicate, events};
 
 use crate::query::{By, Grouping, Rows, Scope};
-use crate::store::{Kind, Row};
+use crate::store::{CHUNK_ROWS, Kind, Row};
 
 /// Stands for a group that has no row.
 pub const HIDDEN: u32 = u32::MAX;
@@ -148,12 +148,18 @@ impl Grid {
             (counted, amount * u64::from(summed))
         };
         match quantity.amount {
-            Amount::One if quantity.id == "records" => {
-                self.add_values(rows, by, places, |_| (1, 1))
+            Amount::One if quantity.id == "records" => self.add_values(rows, by, places, |rows| {
+                (rows.indexes.len() as u32, rows.indexes.len() as u64)
+            }),
+            Amount::One => {
+                self.add_values(rows, by, places, |rows| total(rows, |row| value(row, 1)))
             }
-            Amount::One => self.add_values(rows, by, places, |row| value(row, 1)),
-            Amount::Weight => self.add_values(rows, by, places, |row| (1, row.weight())),
-            Amount::Latency => self.add_values(rows, by, places, |row| value(row, row.latency())),
+            Amount::Weight => self.add_values(rows, by, places, |rows| {
+                total(rows, |row| (1, row.weight()))
+            }),
+            Amount::Latency => self.add_values(rows, by, places, |rows| {
+                total(rows, |row| value(row, row.latency()))
+            }),
         }
     }
 
@@ -163,44 +169,52 @@ impl Grid {
         rows: Rows,
         by: By,
         places: &[u32],
-        value: impl Fn(Row) -> (u32, u64),
+        value: impl Fn(Rows) -> (u32, u64),
     ) {
-        let (start, shift, len) = (
-            self.bins.start,
-            self.bins.step.trailing_zeros(),
-            self.bins.len(),
-        );
-        let (sums, counts) = (&mut self.sums[..], &mut self.counts[..]);
-        // Neighbours mostly share a cell, so a run is summed in registers.
-        let (mut cell, mut count, mut sum) = (usize::MAX, 0, 0_u64);
-        let mut close = |cell: usize, count: u32, sum: u64| {
-            if let (Some(sums), Some(counts)) = (sums.get_mut(cell), counts.get_mut(cell)) {
-                (*sums, *counts) = (sums.saturating_add(sum), counts.wrapping_add(count));
-            }
+        let (bins, chunk, times) = (self.bins, rows.chunk, rows.chunk.times());
+        let (shift, len) = (bins.step.trailing_zeros(), bins.len());
+        let mut add = |place: u32, bin: usize, (count, sum): (u32, u64)| {
+            let cell = place as usize * len + bin;
+            self.sums[cell] = self.sums[cell].saturating_add(sum);
+            self.counts[cell] = self.counts[cell].wrapping_add(count);
         };
-        let (chunk, times) = (rows.chunk, rows.chunk.times());
-        let keys = if by == By::Site {
-            &chunk.site
-        } else {
-            &chunk.lane
+        if rows.indexes.len() > CHUNK_ROWS / 64 {
+            chunk.prefetch_times();
         }
-        .view();
-        for index in rows.indexes.iter().map(|&index| usize::from(index)) {
-            let place = places[keys.get(index) as usize];
-            let bin = times(index).wrapping_sub(start) >> shift;
-            let here = if place == HIDDEN || bin >= len as u64 {
-                usize::MAX
-            } else {
-                place as usize * len + bin as usize
-            };
-            if here != cell {
-                close(cell, count, sum);
-                (cell, count, sum) = (here, 0, 0);
+        for (lane, run) in rows.runs() {
+            if by == By::Lane && places[lane] == HIDDEN {
+                continue;
             }
-            let (counted, amount) = value(chunk.row(index));
-            (count, sum) = (count + counted, sum.saturating_add(amount));
+            // Times never fall in a run, so a search finds where each bin ends.
+            let before =
+                |rows: &[u16], time: u64| rows.partition_point(|&row| times(row.into()) < time);
+            let mut rest = &run.indexes[before(run.indexes, bins.start)..];
+            while let Some(&first) = rest.first()
+                && let number = (times(first.into()) - bins.start) >> shift
+                && number < len as u64
+            {
+                let bin = number as usize;
+                let inside;
+                (inside, rest) = rest.split_at(1 + before(&rest[1..], bins.span_of(bin).1));
+                if by == By::Lane {
+                    add(
+                        places[lane],
+                        bin,
+                        value(Rows {
+                            chunk,
+                            indexes: inside,
+                        }),
+                    );
+                } else {
+                    for indexes in inside.as_chunks::<1>().0 {
+                        let place = places[chunk.row(indexes[0].into()).site()];
+                        if place != HIDDEN {
+                            add(place, bin, value(Rows { chunk, indexes }));
+                        }
+                    }
+                }
+            }
         }
-        close(cell, count, sum);
     }
 
     /// One row, in bins that are this grid's or unions of them.
@@ -230,6 +244,13 @@ impl Grid {
             ..Series::default()
         }
     }
+}
+
+#[inline(always)]
+fn total(rows: Rows, value: impl Fn(Row) -> (u32, u64)) -> (u32, u64) {
+    (rows.iter().map(value)).fold((0, 0), |all, one| {
+        (all.0 + one.0, all.1.saturating_add(one.1))
+    })
 }
 
 /// For each site or lane, the position of its group in `shown`.

@@ -13,6 +13,8 @@ use crate::store::Clock;
 /// Single records are marked when no more than this are in view.
 const MOST_MARKS: usize = 600;
 const MOST_GAPS: usize = 500;
+/// The most bins in each level of summary. The first is quick to make, and serves the whole axis on a wide screen.
+const SUMMARY_BINS: [u64; 2] = [2048, 32_768];
 
 pub fn add(scope: &Scope, tracks: &mut Tracks) -> Work<()> {
     // The selection is drawn over the tracks, so it does not narrow them.
@@ -57,9 +59,9 @@ pub fn add(scope: &Scope, tracks: &mut Tracks) -> Work<()> {
         tracks.timeline.overview = activity.series(0, strip).sums;
     }
 
-    let (totals, mut occupied) = (scope.totals()?, vec![false; grouping.len]);
-    for (&group, &count) in grouping.groups.iter().zip(&totals.by_lane) {
-        occupied[group as usize] |= count > 0;
+    let (used, mut occupied) = (scope.lanes_in_use()?, vec![false; grouping.len]);
+    for (&group, &is_used) in grouping.groups.iter().zip(&*used) {
+        occupied[group as usize] |= is_used;
     }
     let groups: Vec<usize> = (0..grouping.len).filter(|&group| occupied[group]).collect();
     let wanted = tracks.claim(groups.len());
@@ -67,11 +69,16 @@ pub fn add(scope: &Scope, tracks: &mut Tracks) -> Work<()> {
     let shown_places = places(&grouping, shown);
 
     // A summary of all tracks serves every zoom down to its own step; a window finer than that holds few records.
-    let summary_bins = (scope.profile.records / 16 / groups.len().max(1) as u64).min(32_768) as u32;
-    let summary_bins = Bins::aligned(scope.profile.axis.whole(), summary_bins);
-    let (grid, first_row) = if summary_bins.step <= bins.step {
+    let worthwhile = scope.profile.records / 16 / groups.len().max(1) as u64;
+    let levels = SUMMARY_BINS
+        .map(|most| Bins::aligned(scope.profile.axis.whole(), most.min(worthwhile) as u32));
+    let summary = levels.into_iter().find(|level| level.step <= bins.step);
+    let (grid, first_row) = if let Some(summary_bins) = summary {
         let places = places(&grouping, &groups);
-        let name = format!("tracks {} {}", grouping.id, quantity.id);
+        let name = format!(
+            "tracks {} {} {}",
+            grouping.id, quantity.id, summary_bins.step
+        );
         (
             scope.fold(
                 &name,
@@ -83,13 +90,7 @@ pub fn add(scope: &Scope, tracks: &mut Tracks) -> Work<()> {
     } else {
         let mut grid = Grid::new(bins, shown.len());
         scope.scan(bins.span(), |rows| {
-            if rows
-                .chunk
-                .only_lane()
-                .is_none_or(|lane| shown_places[lane] != HIDDEN)
-            {
-                grid.add(rows, quantity, By::Lane, &shown_places);
-            }
+            grid.add(rows, quantity, By::Lane, &shown_places)
         });
         (grid.into(), 0)
     };
@@ -105,7 +106,7 @@ pub fn add(scope: &Scope, tracks: &mut Tracks) -> Work<()> {
         .map(|&count| u64::from(count))
         .sum();
     // Counts of loads or branches say little about the records in view, so they do not start a scan of everything.
-    let is_cheap = summary_bins.step > bins.step || quantity.id == records.id;
+    let is_cheap = summary.is_none() || quantity.id == records.id;
     if in_view <= MOST_MARKS as u64 && is_cheap {
         add_marks(scope, bins.span(), &shown_places, &mut made);
     }

@@ -82,7 +82,7 @@ impl Capture {
                 decoders
                     .entry(stretch.index)
                     .or_insert_with(spe::Decoder::new)
-                    .push(bytes, &mut |record| {
+                    .push(bytes, &mut |record: &spe::Record| {
                         let code = [spe::Field::Pc, spe::Field::BranchTarget]
                             .into_iter()
                             .filter_map(|field| record.get(field));
