@@ -6,16 +6,17 @@
 use crate::packet::{self, Kind};
 use crate::{Field, Fields, Record};
 
-const WORDS: usize = 10;
 /// The longest record that gets a layout.
-const LONGEST: usize = WORDS * 8;
+const LONGEST: usize = 80;
 /// Any payload is loaded as eight bytes from an offset below 128.
 pub(crate) const WINDOW: usize = 128 + 8;
 const KEPT: usize = Set::BITS as usize;
 /// Once all places are taken, only one unknown layout in so many gets one.
 const RELEARN_EVERY: usize = 64;
 /// The most records in a [`Batch`]. Their bytes stay in the level 1 cache while each field is read.
-const BATCH: usize = 256;
+const BATCH: usize = REACH / LONGEST;
+/// Every payload of a batch begins before this offset.
+const REACH: usize = 1 << 14;
 
 /// A bit for each layout.
 type Set = u16;
@@ -24,15 +25,16 @@ type Set = u16;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Slot {
     mask: u64,
+    /// Only an Operation Type packet has any.
     header_bits: u16,
     offset: u8,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 struct Layout {
     /// Ones over every byte that is not payload.
-    mask: [u64; WORDS],
-    expected: [u64; WORDS],
+    mask: [u8; LONGEST],
+    expected: [u8; LONGEST],
     slots: [Slot; Field::COUNT],
     fields: Fields,
     len: usize,
@@ -40,12 +42,17 @@ struct Layout {
 
 impl Layout {
     fn of(record: &[u8]) -> Self {
-        let (mut layout, mut at) = (Self::default(), 0);
-        layout.len = record.len();
+        let mut layout = Self {
+            mask: [0; LONGEST],
+            expected: [0; LONGEST],
+            slots: Default::default(),
+            fields: Fields::default(),
+            len: record.len(),
+        };
+        let mut at = 0;
         while let Some(packet) = record.get(at..).and_then(packet::header) {
             for (i, &byte) in record.iter().enumerate().skip(at).take(packet.header_len) {
-                layout.mask[i / 8] |= 0xff << (i % 8 * 8);
-                layout.expected[i / 8] |= u64::from(byte) << (i % 8 * 8);
+                (layout.mask[i], layout.expected[i]) = (0xff, byte);
             }
             at += packet.header_len;
             if let Kind::Value(field) = packet.kind {
@@ -63,14 +70,15 @@ impl Layout {
 
     /// The byte at an offset, unless it is payload or past the end.
     fn fixed(&self, offset: usize) -> Option<u8> {
-        let byte = |words: &[u64; WORDS]| words[offset / 8].to_le_bytes()[offset % 8];
-        (byte(&self.mask) != 0).then(|| byte(&self.expected))
+        (self.mask[offset] != 0).then_some(self.expected[offset])
     }
 
-    #[inline]
+    #[inline(always)]
     fn fits(&self, window: &[u8; WINDOW]) -> bool {
-        let differences = |i: usize| word(window, i * 8) & self.mask[i] ^ self.expected[i];
-        (0..WORDS).fold(0, |all, i| all | differences(i)) == 0
+        let pairs = window.iter().zip(&self.mask).zip(&self.expected);
+        pairs.fold(0, |all, ((byte, mask), expected)| {
+            all | byte & mask ^ expected
+        }) == 0
     }
 }
 
@@ -90,18 +98,19 @@ pub(crate) struct Layouts {
     misses: usize,
 }
 
-/// Where a record of a [`Batch`] begins, and its layout.
+/// Where a record of a [`Batch`] begins, above the number of its layout.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Place {
-    start: u16,
-    layout: u16,
-}
+pub(crate) struct Place(u32);
 
-#[inline(always)]
-fn word(bytes: &[u8], offset: usize) -> u64 {
-    match bytes.get(offset..offset + 8) {
-        Some(&[a, b, c, d, e, f, g, h]) => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
-        _ => 0,
+impl Place {
+    #[inline(always)]
+    fn start(self) -> usize {
+        (self.0 >> 16) as usize
+    }
+
+    #[inline(always)]
+    fn layout(self) -> usize {
+        self.0 as usize % KEPT
     }
 }
 
@@ -109,28 +118,49 @@ impl Layouts {
     /// The records of known layouts at the start of `bytes`, and their length. `places` is scratch space.
     pub fn read<'a>(&'a self, bytes: &'a [u8], places: &'a mut Vec<Place>) -> (Batch<'a>, usize) {
         places.resize(BATCH, Place::default());
+        let mut lengths = self.known.iter().map(|layout| layout.len);
+        // Most cores pad all records to one length. The next one's start is then known without waiting for this one.
+        let (count, len, used) = match lengths.next().filter(|&len| lengths.all(|it| it == len)) {
+            Some(len) => self.classify(bytes, places, |_| len),
+            None => self.classify(bytes, places, |layout| layout.len),
+        };
+        let batch = Batch {
+            bytes,
+            layouts: &self.known,
+            places: &places[..count],
+            used,
+        };
+        (batch, len)
+    }
+
+    /// Fills the first places. Returns their number, the length of their records, and their layouts.
+    #[inline(always)]
+    fn classify(
+        &self,
+        bytes: &[u8],
+        places: &mut [Place],
+        len: impl Fn(&Layout) -> usize,
+    ) -> (usize, usize, Set) {
         let (known, probes) = (&self.known[..], &self.probes[..]);
-        let (mut at, mut count, mut used) = (0, 0, 0);
-        for place in places.iter_mut() {
-            let Some(window) = bytes[at..].first_chunk::<WINDOW>() else {
+        let (mut rest, mut count, mut used) = (bytes, 0, 0);
+        for place in places {
+            let Some(window) = rest.first_chunk::<WINDOW>() else {
                 break;
             };
             let allowing = |probe: &Probe| probe.allowing[usize::from(window[probe.offset & 127])];
-            let left = (probes.iter()).fold(Set::MAX, |left, probe| left & allowing(probe));
+            let left = match probes {
+                [one] => allowing(one),
+                [one, two] => allowing(one) & allowing(two),
+                _ => (probes.iter()).fold(Set::MAX, |left, probe| left & allowing(probe)),
+            };
             let number = left.trailing_zeros();
             let Some(layout) = known.get(number as usize).filter(|it| it.fits(window)) else {
                 break;
             };
-            (place.start, place.layout) = (at as u16, number as u16);
-            (at, count, used) = (at + layout.len, count + 1, used | 1 << number);
+            *place = Place(((bytes.len() - rest.len()) as u32) << 16 | number);
+            (rest, count, used) = (&rest[len(layout)..], count + 1, used | left);
         }
-        let batch = Batch {
-            bytes,
-            layouts: known,
-            places: &places[..count],
-            used,
-        };
-        (batch, at)
+        (count, bytes.len() - rest.len(), used)
     }
 
     /// Remembers the layout of one whole record, which the plain decoder accepted without remark.
@@ -221,43 +251,59 @@ impl Batch<'_> {
     #[inline]
     pub fn fields(&self) -> impl Iterator<Item = Fields> {
         let fields = self.by_layout(|layout| layout.fields);
-        (self.places.iter()).map(move |place| fields[usize::from(place.layout) % KEPT])
+        (self.places.iter()).map(move |place| fields[place.layout()])
     }
 
     /// Appends each record's [`Record::or_zero`].
     pub fn append(&self, field: Field, column: &mut Vec<u64>) {
-        let (bytes, places) = (self.bytes, self.places.iter());
         let mut slots = self.used().map(|layout| layout.slots[field as usize]);
         match slots
             .next()
             .filter(|&first| slots.all(|slot| slot == first))
         {
-            Some(slot) => column.extend(places.map(|place| slot.read(bytes, place.start))),
+            Some(slot) => self.append_by(field, column, |_| slot),
             None => {
                 let slots = self.by_layout(|layout| layout.slots[field as usize]);
-                column.extend(
-                    places.map(|place| {
-                        slots[usize::from(place.layout) % KEPT].read(bytes, place.start)
-                    }),
-                );
+                self.append_by(field, column, |place| slots[place.layout()]);
             }
+        }
+    }
+
+    #[inline(always)]
+    fn append_by(&self, field: Field, column: &mut Vec<u64>, slot: impl Fn(Place) -> Slot) {
+        let places = self.places.iter().copied();
+        match self.bytes.first_chunk::<{ REACH + 8 }>() {
+            // With so much to follow, a mask does the work of the bounds check.
+            Some(bytes) if field != Field::Operation => column.extend(places.map(|place| {
+                let slot = slot(place);
+                word(bytes, (place.start() + slot.offset as usize) % REACH) & slot.mask
+            })),
+            _ => column.extend(places.map(|place| slot(place).read(self.bytes, place))),
         }
     }
 
     pub fn record(&self, index: usize) -> Record {
         let place = self.places[index];
-        let layout = &self.layouts[usize::from(place.layout)];
+        let layout = &self.layouts[place.layout()];
         Record {
             fields: layout.fields,
-            values: layout.slots.map(|slot| slot.read(self.bytes, place.start)),
+            values: layout.slots.map(|slot| slot.read(self.bytes, place)),
         }
     }
 }
 
 impl Slot {
     #[inline(always)]
-    fn read(&self, bytes: &[u8], record: u16) -> u64 {
-        word(bytes, usize::from(record) + usize::from(self.offset)) & self.mask
+    fn read(self, bytes: &[u8], record: Place) -> u64 {
+        word(bytes, record.start() + usize::from(self.offset)) & self.mask
             | u64::from(self.header_bits)
+    }
+}
+
+#[inline(always)]
+fn word(bytes: &[u8], offset: usize) -> u64 {
+    match bytes.get(offset..offset + 8) {
+        Some(&[a, b, c, d, e, f, g, h]) => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        _ => 0,
     }
 }

@@ -15,13 +15,40 @@ const LOAD: &[u8] = &[
     0x71, 0x10, 0x32, 0x54, 0x00, 0x00, 0x00, 0x00, 0x00, // timestamp
 ];
 
+/// Takes batches as the store does: a field at a time, and in two parts.
+struct ByField(Vec<Record>);
+
+impl Sink for ByField {
+    fn record(&mut self, record: &Record) {
+        self.0.push(record.clone());
+    }
+
+    fn batch(&mut self, batch: Batch) {
+        for part in <[_; 2]>::from(batch.split(3)) {
+            let mut records = vec![Record::default(); part.len()];
+            for field in part.possible_fields().iter() {
+                let mut column = Vec::new();
+                part.append(field, &mut column);
+                for ((record, fields), value) in records.iter_mut().zip(part.fields()).zip(column) {
+                    match fields.has(field) {
+                        true => record.set(field, value),
+                        false => assert_eq!(value, 0),
+                    }
+                }
+            }
+            assert!((0..part.len()).all(|index| part.record(index) == records[index]));
+            self.0.append(&mut records);
+        }
+    }
+}
+
 fn decode(mut decoder: Decoder, bytes: &[u8], chunk: usize) -> (Vec<Record>, Losses) {
-    let mut records = Vec::new();
+    let mut records = ByField(Vec::new());
     for piece in bytes.chunks(chunk) {
-        decoder.push(piece, &mut |record: &Record| records.push(record.clone()));
+        decoder.push(piece, &mut records);
     }
     decoder.interrupt();
-    (records, decoder.losses().clone())
+    (records.0, decoder.losses().clone())
 }
 
 fn whole(bytes: &[u8]) -> (Vec<Record>, Losses) {
@@ -84,6 +111,14 @@ fn restores_kernel_addresses_by_the_right_rule() {
         0xffff_a09a_ea34
     );
     assert_eq!(data_address(0x00ff_0000_1234_5678), 0xffff_0000_1234_5678);
+}
+
+#[test]
+fn a_set_lists_every_field() {
+    let numbers = Fields::from_bits(u32::MAX)
+        .iter()
+        .map(|field| field as usize);
+    assert!(numbers.eq(0..Field::COUNT));
 }
 
 #[test]
@@ -221,7 +256,50 @@ fn packets() -> impl Strategy<Value = Vec<u8>> {
     prop::collection::vec(piece, 0..60).prop_map(|pieces| pieces.concat())
 }
 
+/// Long streams of up to 40 layouts, which is more than are kept. Their payloads look like headers.
+fn layouts() -> impl Strategy<Value = Vec<u8>> {
+    const OPTIONAL: [u8; 12] = [
+        0xb1, 0xb2, 0xb3, 0xb4, 0xb6, 0x98, 0x99, 0x9a, 0x9c, 0x53, 0x64, 0x65,
+    ];
+    let headers = prop::sample::subsequence(&OPTIONAL[..], 0..5).prop_shuffle();
+    let layout = (
+        headers,
+        0x48..0x4b_u8,
+        prop::sample::select(&[0x42_u8, 0x52, 0x62, 0x72][..]),
+    );
+    let picks = prop::collection::vec(any::<(u8, u8)>(), 0..700);
+    (prop::collection::vec(layout, 1..40), picks, any::<bool>()).prop_map(
+        |(layouts, picks, is_padded)| {
+            let mut bytes = Vec::new();
+            for (pick, seed) in picks {
+                let (optional, operation, events) = &layouts[usize::from(pick) % layouts.len()];
+                let end = bytes.len() + 71;
+                for &header in [0xb0, *operation]
+                    .iter()
+                    .chain(optional)
+                    .chain([events, &0x71])
+                {
+                    if header == 0x71 && is_padded {
+                        bytes.resize(end, 0);
+                    }
+                    bytes.push(header);
+                    let payload = OPTIONAL.iter().cycle().skip(seed.into());
+                    bytes.extend(payload.take(1 << (header >> 4 & 3)));
+                }
+            }
+            bytes
+        },
+    )
+}
+
 proptest! {
+    #[test]
+    fn any_mix_of_layouts_equals_the_plain_decoder(bytes in layouts()) {
+        let reference = decode(Decoder::plain(), &bytes, usize::MAX);
+        prop_assert_eq!(&reference.1, &Losses::default());
+        prop_assert_eq!(whole(&bytes), reference);
+    }
+
     #[test]
     fn the_fast_path_and_any_chunking_equal_the_plain_decoder(bytes in packets(), chunk in 1..700_usize) {
         let reference = decode(Decoder::plain(), &bytes, usize::MAX);

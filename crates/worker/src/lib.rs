@@ -7,6 +7,7 @@ mod host;
 mod load;
 mod share;
 mod stream;
+mod warm_up;
 
 use std::cell::RefCell;
 
@@ -27,11 +28,13 @@ fn start() {
     std::panic::set_hook(Box::new(|panic| {
         Caller(0).send(&Reply::Died(format!("a bug: {panic}")))
     }));
+    spawn_local(warm_up::run());
 }
 
 /// Takes one message from the page.
 #[wasm_bindgen]
 pub fn receive(message: &Array) {
+    warm_up::stop();
     let caller = Caller(message.get(0).as_f64().unwrap_or_default() as u32);
     match serde_wasm_bindgen::from_value(message.get(1)) {
         Ok(Request::Open(role, sources)) => {

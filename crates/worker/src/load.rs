@@ -20,9 +20,10 @@ use crate::stream::Stream;
 /// Enough of a file to tell what it is, even through gzip.
 const HEAD: i32 = 256 << 10;
 
-/// Milliseconds between first pictures. A load that is over sooner draws none.
-const PREVIEW_EVERY: f64 = 400.0;
-/// The same for progress. Each report makes the page paint, which takes a core from reading the file.
+/// Milliseconds before the first picture, and between later ones. A load that is over sooner draws none.
+const FIRST_PREVIEW: f64 = 400.0;
+const PREVIEW_EVERY: f64 = 1000.0;
+/// Milliseconds between reports of progress. Each report makes the page paint, which takes a core from reading the file.
 const PROGRESS_EVERY: f64 = 100.0;
 const PREVIEW_BINS: u32 = 256;
 
@@ -173,7 +174,7 @@ impl Job {
             }
         };
         let (before, mut slice) = (progress.done, Slice::SPENT);
-        let (mut reported, mut previewed) = (Date::now(), Date::now());
+        let (mut reported, mut preview_due) = (Date::now(), Date::now() + FIRST_PREVIEW);
         // A file that cannot be read at all must not be taken for an empty one.
         let mut next = stream.read().await?;
         SESSION.with_borrow_mut(|session| session.open(path, size));
@@ -190,13 +191,13 @@ impl Job {
                     self.caller.send(&Reply::Progress(progress.clone()));
                     reported = Date::now();
                 }
-                if self.role == Role::Main && Date::now() - previewed > PREVIEW_EVERY {
+                if self.role == Role::Main && Date::now() > preview_due {
                     if let Some(preview) =
                         SESSION.with_borrow(|session| session.preview(PREVIEW_BINS))
                     {
                         self.caller.send(&Reply::Preview(preview));
                     }
-                    previewed = Date::now();
+                    preview_due = Date::now() + PREVIEW_EVERY;
                 }
                 host::breathe().await;
                 slice = Slice::begin();

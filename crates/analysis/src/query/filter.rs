@@ -1,6 +1,5 @@
 //! The view's filters, compiled to a mask over each dictionary so that a scan only looks up.
 
-use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
 use report::{Axis, Chip, Span, View, format};
@@ -8,7 +7,7 @@ use spe::{Class, Predicate, events};
 
 use super::row_set::RowSet;
 use crate::code::Code;
-use crate::store::{CHUNK_ROWS, Chunk, Kind, Lane, Profile, Unpacked};
+use crate::store::{CHUNK_ROWS, Chunk, Kind, Lane, Marks, Profile};
 
 /// The view's parameters that narrow the records.
 pub const KEYS: [&str; 17] = [
@@ -20,11 +19,10 @@ pub const KEYS: [&str; 17] = [
 pub struct Filter {
     time: Option<Span>,
     lanes: Option<Vec<bool>>,
-    kinds: Option<Vec<bool>>,
-    sites: Option<Vec<bool>>,
+    kinds: Option<Marks>,
+    sites: Option<Marks>,
     latency: Option<RangeInclusive<u64>>,
     data: Option<RangeInclusive<u64>>,
-    scratch: RefCell<Box<Unpacked>>,
 }
 
 /// `LOW-HIGH` with both ends included, `LOW-`, or one value; each in decimal or with `0x`.
@@ -128,23 +126,17 @@ impl Filter {
                     })
                     && at_pc.as_ref().is_none_or(|at_pc| at_pc[id as usize])
             };
-            code.of_site.iter().map(keeps).collect()
+            Marks::new(code.of_site.iter().map(keeps))
         };
         Self {
             time: view.selection(),
             lanes: uses(&["cpu", "process", "thread"])
                 .then(|| profile.lanes.iter().map(keeps_lane).collect()),
-            kinds: uses(&["op", "with", "sve", "source", "mode", "latency"]).then(|| {
-                profile
-                    .kinds
-                    .iter()
-                    .map(|kind| keeps_kind(view, kind))
-                    .collect()
-            }),
+            kinds: uses(&["op", "with", "sve", "source", "mode", "latency"])
+                .then(|| Marks::new(profile.kinds.iter().map(|kind| keeps_kind(view, kind)))),
             sites: uses(&["module", "function", "inlined", "file", "line", "pc"]).then(sites),
             latency: view.get("latency").map(range),
             data: view.get("data").map(range),
-            scratch: RefCell::new(Box::new([0; CHUNK_ROWS])),
         }
     }
 
@@ -164,25 +156,20 @@ impl Filter {
                 });
             }
         }
-        let values = &mut **self.scratch.borrow_mut();
-        for (mask, column) in [(&self.kinds, &chunk.kind), (&self.sites, &chunk.site)] {
-            let Some(mask) = mask.as_deref().filter(|_| rows.len() > 0) else {
+        for (marks, column) in [(&self.kinds, &chunk.kind), (&self.sites, &chunk.site)] {
+            let Some(marks) = marks.as_ref().filter(|_| rows.len() > 0) else {
                 continue;
             };
-            let used = &mask[column.least() as usize..=column.most() as usize];
-            match used.len() <= CHUNK_ROWS / 8 && used.iter().all(|&keep| keep == used[0]) {
-                true if used[0] => {}
-                true => return RowSet::EMPTY,
-                false => {
-                    column.unpack(values);
-                    rows.retain_values(values, |id| mask.get(id as usize) == Some(&true));
-                }
+            match marks.common(column) {
+                Some(true) => {}
+                Some(false) => return RowSet::EMPTY,
+                None => rows.retain_marked(column, marks),
             }
         }
-        if let Some(latency) = &self.latency {
-            let (least, most) = (*latency.start(), *latency.end());
-            chunk.latency.unpack(values);
-            rows.retain_values(values, |it| (least <= it.into()) & (most >= it.into()));
+        if let Some(latency) = self.latency.as_ref().filter(|_| rows.len() > 0) {
+            let (least, most, mut values) = (*latency.start(), *latency.end(), [0; CHUNK_ROWS]);
+            chunk.latency.unpack(&mut values);
+            rows.retain_values(&values, |it| (least <= it.into()) & (most >= it.into()));
         }
         if let Some(data) = &self.data {
             rows.retain(|row| {

@@ -8,6 +8,7 @@ mod passed;
 mod row_set;
 mod rows;
 mod scope;
+mod site_tallies;
 mod tally;
 mod totals;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::store::{CHUNK_ROWS, EVERY_ROW, Unpacked};
+use crate::store::{CHUNK_ROWS, EVERY_ROW, Marks, Packed, Unpacked};
 
 /// Room for [`RowSet::list`], which writes eight rows at a time.
 pub type RowBuffer = [u16; CHUNK_ROWS + 8];
@@ -65,6 +65,13 @@ impl RowSet {
                 *word &= bits;
             }
         }
+    }
+
+    /// Keeps the rows whose number in a column of dictionary numbers is marked.
+    pub fn retain_marked(&mut self, column: &Packed, marks: &Marks) {
+        let mut marked = Self::EMPTY;
+        column.look_up(marks, &mut marked.0);
+        self.0 = std::array::from_fn(|word| self.0[word] & marked.0[word]);
     }
 
     pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {

@@ -1,13 +1,13 @@
 //! The sums that tables show for each instruction, function, thread or CPU.
 
-use std::ops::{AddAssign, Index, Sub};
+use std::ops::{AddAssign, Index, IndexMut, Sub};
 use std::rc::Rc;
 
 use report::Cell;
 use spe::{Class, Field, Predicate, events};
 
-use super::{By, Grouping, Rows, Scope, Work};
-use crate::store::{Kind, Profile, Row, Unpacked};
+use super::{By, Grouping, Scope, Work};
+use crate::store::{Kind, Row};
 
 /// Misses are those of loads, since cores leave cache events off stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,12 @@ impl Index<Count> for Tally {
 
     fn index(&self, count: Count) -> &u32 {
         &self.counts[count as usize]
+    }
+}
+
+impl IndexMut<Count> for Tally {
+    fn index_mut(&mut self, count: Count) -> &mut u32 {
+        &mut self.counts[count as usize]
     }
 }
 
@@ -156,108 +162,6 @@ impl Tally {
             self.predicated() as f64,
         );
         (all > 0.0).then(|| (full / all, (full + partial) / all))
-    }
-}
-
-/// The tally of at most 255 SPE records in a quarter of the room: a byte for each count, then 32 bits of latency.
-#[derive(Clone, Copy, Default)]
-#[repr(align(16))]
-struct Narrow([u64; 2]);
-
-impl Narrow {
-    fn of(kind: &Tally) -> Self {
-        let word = |counts: &[u32]| {
-            counts
-                .iter()
-                .rev()
-                .fold(0, |word, &count| word << 8 | u64::from(count))
-        };
-        Self([word(&kind.counts[..8]), word(&kind.counts[8..])])
-    }
-
-    #[inline(never)]
-    fn spill(&mut self, wide: &mut Tally) {
-        *wide += &std::mem::take(self).widen();
-    }
-
-    fn widen(self) -> Tally {
-        Tally {
-            counts: std::array::from_fn(|i| (self.0[i / 8] >> (i % 8 * 8) & 0xff) as u32),
-            latency: self.0[1] >> 32,
-            weight: self.0[0] & 0xff,
-        }
-    }
-}
-
-/// A tally for each site, in the making. With many sites a pass waits on memory, so SPE records go to narrow ones first.
-pub(super) struct Tallies {
-    wide: Vec<Tally>,
-    wide_kinds: Rc<Vec<Tally>>,
-    /// Empty for ordinary samples.
-    narrow: Vec<Narrow>,
-    narrow_kinds: Vec<Narrow>,
-    has_narrow_sums: bool,
-}
-
-impl Tallies {
-    /// `kinds` is [`Tally::of`] each of the profile's kinds.
-    pub fn new(profile: &Profile, kinds: Rc<Vec<Tally>>) -> Self {
-        let len = profile.sites.len();
-        Self {
-            wide: vec![Tally::default(); len],
-            narrow: vec![Narrow::default(); if profile.is_spe { len } else { 0 }],
-            narrow_kinds: kinds.iter().map(Narrow::of).collect(),
-            wide_kinds: kinds,
-            has_narrow_sums: false,
-        }
-    }
-
-    /// `also` is given each record's kind and latency.
-    #[inline(always)]
-    pub fn add(&mut self, rows: Rows, scratch: &mut [Unpacked; 3], mut also: impl FnMut(u32, u32)) {
-        let (narrow, wide, kinds) = (
-            &mut self.narrow[..],
-            &mut self.wide[..],
-            &self.narrow_kinds[..],
-        );
-        if narrow.is_empty() {
-            return rows.iter().for_each(|row| {
-                wide[row.site()].add(row, &self.wide_kinds);
-                also(row.kind() as u32, row.latency() as u32);
-            });
-        }
-        self.has_narrow_sums = true;
-        let columns = [&rows.chunk.site, &rows.chunk.kind, &rows.chunk.latency];
-        rows.for_each(
-            columns,
-            scratch,
-            #[inline(always)]
-            |[site, kind, latency]| {
-                let (sum, Narrow([low, high])) = (&mut narrow[site as usize], kinds[kind as usize]);
-                // SPE's counters have at most 16 bits.
-                *sum = Narrow([sum.0[0] + low, sum.0[1] + (high | u64::from(latency) << 32)]);
-                if sum.0[0] as u8 == u8::MAX {
-                    sum.spill(&mut wide[site as usize]);
-                }
-                also(kind, latency);
-            },
-        );
-    }
-
-    pub fn so_far(&mut self) -> &mut [Tally] {
-        if std::mem::take(&mut self.has_narrow_sums) {
-            for (wide, narrow) in self.wide.iter_mut().zip(&mut self.narrow) {
-                if narrow.0[0] != 0 {
-                    narrow.spill(wide);
-                }
-            }
-        }
-        &mut self.wide
-    }
-
-    pub fn finish(mut self) -> Vec<Tally> {
-        self.so_far();
-        self.wide
     }
 }
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::row_set::RowSet;
 use super::scope::SLICE;
-use super::tally::Tallies;
+use super::site_tallies::SiteTallies;
 use super::{Rows, Scope, Tally, Work};
 use crate::store::{CHUNK_ROWS, Chunk, EVERY_ROW, Kind, Profile, Unpacked};
 
@@ -52,7 +52,7 @@ impl Totals {
 
 /// [`Totals`] in the making.
 struct Sums {
-    by_site: Tallies,
+    by_site: SiteTallies,
     by_kind: Vec<u64>,
     by_lane: Vec<u64>,
     by_latency: Vec<u32>,
@@ -61,7 +61,7 @@ struct Sums {
 impl Sums {
     fn new(profile: &Profile, kinds: Rc<Vec<Tally>>) -> Self {
         Self {
-            by_site: Tallies::new(profile, kinds),
+            by_site: SiteTallies::new(profile, kinds),
             by_kind: vec![0; profile.kinds.len()],
             by_lane: vec![0; profile.lanes.len()],
             by_latency: vec![0; LATENCIES],
@@ -99,12 +99,13 @@ impl Sums {
     }
 
     fn finish(mut self) -> Totals {
-        let all: Tally = self.by_site.so_far().iter().sum();
+        let by_site = std::mem::take(self.by_site.so_far());
+        let all: Tally = by_site.iter().sum();
         Totals {
             records: self.by_kind.iter().sum(),
             latency: all.latency,
             weight: all.weight,
-            by_site: self.by_site.finish().into(),
+            by_site: by_site.into(),
             by_kind: self.by_kind,
             by_lane: self.by_lane,
             by_latency: self.by_latency,

@@ -47,12 +47,23 @@ impl Scale {
 
 /// Where each of [`Chunk::runs`] ends.
 pub(super) fn run_ends(times: &[u64], lanes: &[u32]) -> Result<Box<[u16]>, TryReserveError> {
-    let (mut ends, lanes) = (Vec::new(), &lanes[..times.len()]);
-    for row in 1..=times.len() {
-        if row == times.len() || times[row] < times[row - 1] || lanes[row] != lanes[row - 1] {
-            ends.try_reserve(1)?;
-            ends.push(row as u16);
-        }
+    let (mut ends, len) = (Vec::new(), times.len());
+    let breaks = |rows: Range<usize>| {
+        let with_last = rows.start - 1..rows.end;
+        let pairs = times[with_last.clone()]
+            .windows(2)
+            .zip(lanes[with_last].windows(2));
+        // A fall shows as a borrow, which vector instructions can find.
+        let borrow = |a: u64, b: u64| (!a & b | !(a ^ b) & a.wrapping_sub(b)) >> 63;
+        pairs.fold(0, |any, (time, lane)| {
+            any | borrow(time[1], time[0]) | u64::from(lane[0] ^ lane[1])
+        }) != 0
+    };
+    let groups = (1..len).step_by(64).map(|start| start..len.min(start + 64));
+    let rows = groups.filter(|rows| breaks(rows.clone())).flatten();
+    for end in rows.filter(|&row| breaks(row..row + 1)).chain([len]) {
+        ends.try_reserve(1)?;
+        ends.push(end as u16);
     }
     Ok(ends.into())
 }

@@ -20,7 +20,7 @@ pub use builder::{Builder, Origin};
 pub use chunk::{CHUNK_ROWS, Chunk, EVERY_ROW, Row};
 pub use dictionary::{Dictionary, push_id};
 pub use kind::{Kind, Mode};
-pub use packed::{Packed, Unpacked};
+pub use packed::{Marks, Packed, Unpacked};
 pub use resolve::Clock;
 
 /// The records of one event: all of a capture's SPE records, or one kind of ordinary sample.

@@ -9,6 +9,7 @@ mod events;
 mod export;
 mod filters;
 mod findings;
+mod long_captures;
 mod memory;
 mod share;
 mod spe;

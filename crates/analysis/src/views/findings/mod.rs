@@ -7,7 +7,6 @@ mod memory;
 mod predicates;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use perfdata::LossKind;
@@ -113,7 +112,7 @@ impl<'a> Evidence<'a> {
         amount: impl Fn(&Tally) -> u64,
     ) -> Vec<Suspect> {
         let code = &self.scope.code;
-        let mut by_function = BTreeMap::<u32, Vec<usize>>::new();
+        let mut faulty = Vec::new();
         for (id, tally) in self
             .instructions
             .iter()
@@ -129,36 +128,24 @@ impl<'a> Evidence<'a> {
                 _ => continue,
             };
             if test(judged) {
-                by_function.entry(function).or_default().push(id);
+                faulty.push((function, code.instructions[id].offset, id));
             }
         }
-        let mut suspects = Vec::new();
-        for (function, mut members) in by_function {
-            let (is_named, offset) = (
-                code.functions[function as usize].symbol.is_some(),
-                |id: usize| code.instructions[id].offset,
-            );
-            members.sort_by_key(|&id| offset(id));
-            for members in
-                members.chunk_by(|&a, &b| is_named || offset(b) - offset(a) <= LOOP_REACH)
-            {
-                let tally: Tally = members.iter().map(|&id| &self.instructions[id]).sum();
-                let worst = members
-                    .iter()
-                    .copied()
-                    .min_by_key(|&id| Reverse(amount(&self.instructions[id])));
-                if let (true, Some(worst)) =
-                    (amount(&tally) >= LEAST_EVIDENCE && test(&tally), worst)
-                {
-                    suspects.push(Suspect {
-                        members: members.to_vec(),
-                        tally,
-                        worst,
-                    });
-                }
-            }
-        }
-        suspects
+        faulty.sort_unstable();
+        let is_named = |function: u32| code.functions[function as usize].symbol.is_some();
+        let loops =
+            faulty.chunk_by(|a, b| a.0 == b.0 && (is_named(a.0) || b.1 - a.1 <= LOOP_REACH));
+        let suspect = |members: &[(u32, u64, usize)]| {
+            let members = || members.iter().map(|member| member.2);
+            let tally: Tally = members().map(|id| &self.instructions[id]).sum();
+            let worst = members().min_by_key(|&id| Reverse(amount(&self.instructions[id])))?;
+            (amount(&tally) >= LEAST_EVIDENCE && test(&tally)).then(|| Suspect {
+                members: members().collect(),
+                tally,
+                worst,
+            })
+        };
+        loops.filter_map(suspect).collect()
     }
 
     /// `saxpy`, or without symbols `the code at kernels+0x900`.
