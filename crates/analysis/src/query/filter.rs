@@ -15,6 +15,9 @@ pub const KEYS: [&str; 17] = [
     "op", "with", "sve", "source", "mode", "latency", "data",
 ];
 
+/// Those that pick records by their outcome.
+pub const OUTCOMES: [&str; 5] = ["op", "with", "sve", "source", "latency"];
+
 /// A value that does not parse matches nothing, and its chip shows why the page is empty.
 pub struct Filter {
     time: Option<Span>,

@@ -9,6 +9,7 @@ mod row_set;
 mod rows;
 mod scope;
 mod site_tallies;
+mod stretches;
 mod tally;
 mod totals;
 

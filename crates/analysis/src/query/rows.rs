@@ -1,7 +1,7 @@
 //! What a pass is given: the records of one chunk that pass the filter.
 
 use super::row_set::{RowBuffer, RowSet};
-use crate::store::{CHUNK_ROWS, Chunk, Packed, Row, Unpacked};
+use crate::store::{CHUNK_ROWS, Chunk, Row, Unpacked};
 
 #[derive(Clone, Copy)]
 pub struct Rows<'a, 'b> {
@@ -37,14 +37,10 @@ impl<'a, 'b> Rows<'a, 'b> {
         })
     }
 
-    /// Gives `visit` each row's values in some columns of at most 32 bits. It is the fastest way through many rows.
+    /// Gives `visit` each row's site, kind and latency. It is the fastest way through many rows.
     #[inline(always)]
-    pub fn for_each<const N: usize>(
-        self,
-        columns: [&Packed; N],
-        scratch: &mut [Unpacked; N],
-        mut visit: impl FnMut([u32; N]),
-    ) {
+    pub fn for_each(self, scratch: &mut [Unpacked; 3], mut visit: impl FnMut([u32; 3])) {
+        let columns = [&self.chunk.site, &self.chunk.kind, &self.chunk.latency];
         let indexes = self
             .indexes
             .iter()

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use report::{Link, Span, View};
 
-use super::filter::{Filter, KEYS};
+use super::filter::{Filter, KEYS, OUTCOMES};
 use super::passed::Passed;
 use super::row_set::RowSet;
 use super::{Cx, Rows, Work};
@@ -79,6 +79,11 @@ impl<'a> Scope<'a> {
 
     pub fn is_filtered(&self) -> bool {
         self.filters != View::default()
+    }
+
+    /// Whether a filter picks records by what the operation was or did.
+    pub fn picks_outcomes(&self) -> bool {
+        OUTCOMES.iter().any(|key| self.filters.get(key).is_some())
     }
 
     /// Makes a value once for this profile, whatever the filters.

@@ -1,6 +1,6 @@
 //! The sums that tables show for each instruction, function, thread or CPU.
 
-use std::ops::{AddAssign, Index, IndexMut, Sub};
+use std::ops::{AddAssign, Index, Sub};
 use std::rc::Rc;
 
 use report::Cell;
@@ -34,7 +34,7 @@ impl Count {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C, align(64))]
 pub struct Tally {
-    counts: [u32; 12],
+    pub(super) counts: [u32; 12],
     pub latency: u64,
     /// The sum of the periods.
     pub weight: u64,
@@ -45,12 +45,6 @@ impl Index<Count> for Tally {
 
     fn index(&self, count: Count) -> &u32 {
         &self.counts[count as usize]
-    }
-}
-
-impl IndexMut<Count> for Tally {
-    fn index_mut(&mut self, count: Count) -> &mut u32 {
-        &mut self.counts[count as usize]
     }
 }
 
@@ -173,7 +167,7 @@ impl Scope<'_> {
     }
 
     pub fn by_site(&self) -> Work<Rc<Vec<Tally>>> {
-        Ok(self.totals()?.by_site.clone())
+        Ok(self.summed()?.by_site.clone())
     }
 
     fn by_lane(&self) -> Work<Rc<Vec<Tally>>> {

@@ -1,37 +1,51 @@
-//! Sums of the records that pass, by site, kind, lane and latency. One pass makes them all.
-//!
-//! The sums of each stretch of a long capture are kept. Where most of a stretch passes a filter, the pass visits
-//! only its other records, and takes them away. So a selection of any length costs about one stretch.
+//! Counts of the records that pass, by site, kind, lane and latency.
 
-use std::iter::Sum;
-use std::ops::{Range, Sub};
 use std::rc::Rc;
 
 use super::row_set::RowSet;
-use super::scope::SLICE;
-use super::site_tallies::SiteTallies;
-use super::{Rows, Scope, Tally, Work};
-use crate::store::{CHUNK_ROWS, Chunk, EVERY_ROW, Kind, Profile, Unpacked};
+use super::{Rows, Scope, Work};
+use crate::store::{CHUNK_ROWS, Chunk, Kind, Profile, Unpacked};
 
 /// SPE's counters have at most 16 bits. Longer latencies of ordinary samples share the last entry.
-const LATENCIES: usize = 1 << 16;
-
-/// A stretch has at least so many records for each site, which keeps its sums to 3 bytes a record.
-const RECORDS_EACH_SITE: usize = 21;
-const MOST_STRETCHES: usize = 16;
+pub(super) const LATENCIES: usize = 1 << 16;
 
 pub struct Totals {
     pub records: u64,
     pub latency: u64,
     pub weight: u64,
-    pub by_site: Rc<Vec<Tally>>,
+    pub by_site: Vec<u32>,
     pub by_kind: Vec<u64>,
     pub by_lane: Vec<u64>,
     /// Entry 0 includes the records that have no latency.
-    by_latency: Vec<u32>,
+    pub(super) by_latency: Vec<u32>,
 }
 
 impl Totals {
+    pub(super) fn new(profile: &Profile) -> Self {
+        Self {
+            records: 0,
+            latency: 0,
+            weight: 0,
+            by_site: Vec::new(),
+            by_kind: vec![0; profile.kinds.len()],
+            by_lane: vec![0; profile.lanes.len()],
+            by_latency: vec![0; LATENCIES],
+        }
+    }
+
+    /// Counts rows by lane. What it returns must then be given the kind and latency of each.
+    #[inline(always)]
+    pub(super) fn counter(&mut self, rows: Rows) -> impl FnMut(u32, u32) + use<'_> {
+        for (lane, run) in rows.runs() {
+            self.by_lane[lane] += run.indexes.len() as u64;
+        }
+        let (by_kind, by_latency) = (&mut self.by_kind[..], &mut self.by_latency[..LATENCIES]);
+        |kind, latency| {
+            by_kind[kind as usize] += 1;
+            by_latency[(latency as usize).min(LATENCIES - 1)] += 1;
+        }
+    }
+
     /// How many records are of a kind that passes `test`.
     pub fn count(&self, kinds: &[Kind], test: impl Fn(&Kind) -> bool) -> u64 {
         kinds
@@ -50,170 +64,83 @@ impl Totals {
     }
 }
 
-/// [`Totals`] in the making.
-struct Sums {
-    by_site: SiteTallies,
-    by_kind: Vec<u64>,
-    by_lane: Vec<u64>,
-    by_latency: Vec<u32>,
+/// The totals of SPE records in the making. A byte for each site stays in the cache, where a tally does not.
+struct Counting {
+    totals: Totals,
+    /// The low byte of each site's count.
+    low: Vec<u8>,
+    /// The rest of it.
+    high: Vec<u32>,
 }
 
-impl Sums {
-    fn new(profile: &Profile, kinds: Rc<Vec<Tally>>) -> Self {
-        Self {
-            by_site: SiteTallies::new(profile, kinds),
-            by_kind: vec![0; profile.kinds.len()],
-            by_lane: vec![0; profile.lanes.len()],
-            by_latency: vec![0; LATENCIES],
-        }
-    }
-
+impl Counting {
     #[inline(never)]
     fn add(&mut self, rows: Rows, scratch: &mut [Unpacked; 3]) {
-        let (by_kind, by_latency) = (&mut self.by_kind[..], &mut self.by_latency[..LATENCIES]);
-        self.by_site.add(rows, scratch, |kind, latency| {
-            by_kind[kind as usize] += 1;
-            by_latency[(latency as usize).min(LATENCIES - 1)] += 1;
-        });
-        for (lane, run) in rows.runs() {
-            self.by_lane[lane] += run.indexes.len() as u64;
-        }
+        let (low, high, mut count) = (
+            &mut self.low[..],
+            &mut self.high[..],
+            self.totals.counter(rows),
+        );
+        rows.for_each(
+            scratch,
+            #[inline(always)]
+            |[site, kind, latency]| {
+                let low = &mut low[site as usize];
+                *low = low.wrapping_add(1);
+                if *low == 0 {
+                    high[site as usize] += 256;
+                }
+                count(kind, latency);
+            },
+        );
     }
 
-    /// Makes these the sums of the other records of some stretches.
-    fn take_from(&mut self, stretches: &[Rc<Totals>]) {
-        fn rest<'a, T>(part: &mut [T], wholes: impl Iterator<Item = &'a [T]>)
-        where
-            T: Copy + Sub<Output = T> + Sum<&'a T> + 'a,
-        {
-            let wholes: Vec<_> = wholes.collect();
-            for (i, part) in part.iter_mut().enumerate() {
-                *part = wholes.iter().map(|whole| &whole[i]).sum::<T>() - *part;
-            }
-        }
-        let all = || stretches.iter();
-        rest(self.by_site.so_far(), all().map(|it| &it.by_site[..]));
-        rest(&mut self.by_kind, all().map(|it| &it.by_kind[..]));
-        rest(&mut self.by_lane, all().map(|it| &it.by_lane[..]));
-        rest(&mut self.by_latency, all().map(|it| &it.by_latency[..]));
-    }
-
-    fn finish(mut self) -> Totals {
-        let by_site = std::mem::take(self.by_site.so_far());
-        let all: Tally = by_site.iter().sum();
+    fn finish(self) -> Totals {
+        let records = self.totals.by_kind.iter().sum();
         Totals {
-            records: self.by_kind.iter().sum(),
-            latency: all.latency,
-            weight: all.weight,
-            by_site: by_site.into(),
-            by_kind: self.by_kind,
-            by_lane: self.by_lane,
-            by_latency: self.by_latency,
+            records,
+            weight: records,
+            latency: (0..)
+                .zip(&self.totals.by_latency)
+                .map(|(cycles, &count)| cycles * u64::from(count))
+                .sum(),
+            by_site: self
+                .high
+                .iter()
+                .zip(self.low)
+                .map(|(high, low)| high + u32::from(low))
+                .collect(),
+            ..self.totals
         }
     }
-}
-
-/// A slice of the work. The ranges are of chunks.
-enum Step {
-    AddFailing(Range<usize>),
-    TakeFrom(Vec<Rc<Totals>>),
-    AddPassing(Range<usize>),
-}
-
-fn slices(chunks: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    let end = chunks.end;
-    (chunks.step_by(SLICE)).map(move |start| start..end.min(start + SLICE))
 }
 
 impl Scope<'_> {
     pub fn totals(&self) -> Work<Rc<Totals>> {
-        let key = self.key("totals");
-        if let Some(done) = self.cx.memo.get(&key) {
-            return Ok(done);
+        // Findings need each site's tally as well, but there are none under a filter by outcome.
+        if !self.profile.is_spe
+            || !self.picks_outcomes()
+            || self.count()? > self.profile.records / 2
+        {
+            return Ok(self.summed()?.totals.clone());
         }
-        let (chunks, len) = (&self.profile.chunks, self.stretch_len());
-        let stretches = self.unfiltered().stretch_totals()?;
-        let counts = self.counts()?;
-        if self.count()? == self.profile.records {
-            if let [only] = &stretches[..] {
-                return Ok(only.clone());
-            } else if self.is_filtered() {
-                return self.unfiltered().totals();
+        let (mut buffer, mut scratch) = ([0; CHUNK_ROWS + 8], [[0; CHUNK_ROWS]; 3]);
+        let add = |counting: &mut Counting, chunk: &Chunk, rows: RowSet| {
+            if let Some(rows) = Rows::of(chunk, &rows, &mut buffer) {
+                counting.add(rows, &mut scratch);
             }
-        }
-        let (mut steps, mut wholes, mut last_steps) = (Vec::new(), Vec::new(), Vec::new());
-        for (number, whole) in stretches.iter().enumerate() {
-            let numbers = number * len..chunks.len().min((number + 1) * len);
-            let passing: u64 = counts[numbers.clone()]
-                .iter()
-                .map(|&it| u64::from(it))
-                .sum();
-            // Sums of periods can saturate, and then nothing can be taken from them.
-            if passing > whole.records / 2 && (self.profile.is_spe || passing == whole.records) {
-                steps.extend(slices(numbers).map(Step::AddFailing));
-                wholes.push(whole.clone());
-            } else {
-                last_steps.extend(slices(numbers).map(Step::AddPassing));
-            }
-        }
-        steps.extend((!wholes.is_empty()).then_some(Step::TakeFrom(wholes)));
-        steps.append(&mut last_steps);
-
-        let (passed, mut buffer, mut scratch) =
-            (self.passed(), [0; CHUNK_ROWS + 8], [[0; CHUNK_ROWS]; 3]);
-        let step = |sums: &mut Sums, step: usize| {
-            match steps.get(step) {
-                Some(Step::TakeFrom(wholes)) => sums.take_from(wholes),
-                Some(step @ (Step::AddFailing(numbers) | Step::AddPassing(numbers))) => {
-                    for (number, chunk) in numbers.clone().zip(&chunks[numbers.clone()]) {
-                        let rows = match (step, passed.rows(number, chunk)) {
-                            (Step::AddFailing(_), rows) => rows.complement(chunk.len()),
-                            (_, rows) => rows,
-                        };
-                        if let Some(rows) = Rows::of(chunk, &rows, &mut buffer) {
-                            sums.add(rows, &mut scratch);
-                        }
-                    }
-                }
-                None => return true,
-            }
-            false
         };
-        self.cx
-            .resumed_then(&key, || self.no_sums(), step, Sums::finish)
-    }
-
-    fn no_sums(&self) -> Sums {
-        Sums::new(self.profile, self.tally_of_kinds())
-    }
-
-    /// The chunks in a stretch.
-    fn stretch_len(&self) -> usize {
-        let for_sites =
-            (self.profile.sites.len() + LATENCIES / 16) * RECORDS_EACH_SITE / CHUNK_ROWS;
-        for_sites.max(self.profile.chunks.len().div_ceil(MOST_STRETCHES))
-    }
-
-    fn stretch_totals(&self) -> Work<Rc<Vec<Rc<Totals>>>> {
-        type State = (Vec<Rc<Totals>>, Option<Sums>, usize);
-        let (len, chunks) = (self.stretch_len(), self.profile.chunks.len());
-        let mut scratch = [[0; CHUNK_ROWS]; 3];
-        let add = |(done, open, seen): &mut State, chunk: &Chunk, _: RowSet| {
-            let rows = Rows {
-                chunk,
-                indexes: &EVERY_ROW[..chunk.len()],
-            };
-            open.get_or_insert_with(|| self.no_sums())
-                .add(rows, &mut scratch);
-            *seen += 1;
-            let full = open.take_if(|_| seen.is_multiple_of(len) || *seen == chunks);
-            done.extend(full.map(|sums| Rc::new(sums.finish())));
+        let sites = self.profile.sites.len();
+        let start = || Counting {
+            totals: Totals::new(self.profile),
+            low: vec![0; sites],
+            high: vec![0; sites],
         };
-        self.fold_sets("stretch totals", State::default, add, |state| state.0)
+        self.fold_sets("totals", start, add, Counting::finish)
     }
 
     /// How many records pass in each chunk.
-    fn counts(&self) -> Work<Rc<Vec<u16>>> {
+    pub(super) fn counts(&self) -> Work<Rc<Vec<u16>>> {
         let add = |counts: &mut Vec<u16>, _: &Chunk, rows: RowSet| counts.push(rows.len() as u16);
         self.fold_sets("counts", Vec::new, add, |counts| counts)
     }

@@ -210,9 +210,13 @@ fn tiles(scope: &Scope, totals: &Totals) -> Vec<Fact> {
 fn top(scope: &Scope, id: &str, totals: &Totals) -> Work<Vec<Bar>> {
     let grouping = scope.grouping(id);
     let mut groups: Vec<_> = (0..grouping.len).map(|group| (0, 0, group)).collect();
-    if grouping.by == By::Lane && scope.profile.is_spe {
+    if scope.profile.is_spe {
         // Each record weighs one, so the totals save a pass.
-        for (&group, &records) in grouping.groups.iter().zip(&totals.by_lane) {
+        for (part, &group) in grouping.groups.iter().enumerate() {
+            let records = match grouping.by {
+                By::Site => totals.by_site[part].into(),
+                By::Lane => totals.by_lane[part],
+            };
             let sums = &mut groups[group as usize];
             (sums.0, sums.1) = (sums.0 + records, sums.1 + records);
         }

@@ -76,8 +76,8 @@ fn spe(scope: &Scope) -> Work<Value> {
     let (profile, totals) = (scope.profile, scope.totals()?);
     let kinds = &profile.kinds;
     let mut by_pc = FxHashMap::<u64, u64>::default();
-    for (site, tally) in profile.sites.iter().zip(scope.by_site()?.iter()) {
-        if let (Some(pc), records @ 1..) = (site.pc, tally.records()) {
+    for (site, &records) in profile.sites.iter().zip(&totals.by_site) {
+        if let (Some(pc), records @ 1..) = (site.pc, u64::from(records)) {
             *by_pc.entry(pc).or_default() += records;
         }
     }

@@ -83,6 +83,9 @@ fn sums_are_exact_whichever_share_of_each_stretch_passes() {
             kept().filter(|it| it.is_refill).count(),
             "{fragment}"
         );
+        let top = &spe["top_pcs"][0];
+        assert_eq!(top["records"], by_pc[top["pc"].as_str().unwrap()]);
+        assert_eq!(top["records"], *by_pc.values().max().unwrap());
         let hot = texts(
             &session,
             &format!("{fragment}&tab=hot&by=instruction"),

@@ -25,9 +25,6 @@ const QUICK_DWARF: usize = 32 << 20;
 /// Each further finding of one rule counts for this much of the one before, so that one rule does not crowd out the rest.
 const REPEAT: f64 = 0.25;
 
-/// The filters that pick records by their outcome. Under them, a rule would find what was asked for.
-const OUTCOMES: [&str; 5] = ["op", "with", "sve", "source", "latency"];
-
 type Scored = Vec<(f64, Finding)>;
 
 pub struct FindingViews;
@@ -38,7 +35,8 @@ impl Views for FindingViews {
             return Ok(Vec::new());
         };
         let mut found = Vec::from_iter(collisions(&scope));
-        if OUTCOMES.iter().any(|key| scope.filters.get(key).is_some()) {
+        // A rule would only find what was asked for.
+        if scope.picks_outcomes() {
             return Ok(found);
         }
         let evidence = Evidence::new(&scope)?;
