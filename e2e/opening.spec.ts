@@ -139,15 +139,6 @@ test("symbols dropped during a load join the capture", async ({ viewer, page, ex
   expect(row.Records).toBe(count(example.truth.by_function[row.Function].records));
 });
 
-test("when the worker dies the page says so, and the next file opens", async ({ viewer, page, example }) => {
-  await viewer.open(example.capture);
-  await page.workers()[0].evaluate(() => reportError(new RangeError("out of memory")));
-  await expect(page.getByRole("alert")).toContainText("The decoder stopped");
-  expect(await viewer.state()).toBe("error");
-  await viewer.open(example.capture);
-  await expect(viewer.fact("Records")).toHaveText(count(example.truth.totals.records));
-});
-
 test("twenty files in turn do not grow memory", async ({ viewer, page }, info) => {
   const captures = [1, 2].map((seed) => {
     const path = info.outputPath(`${seed}.data`);

@@ -64,6 +64,7 @@ test("new filters", async ({ viewer }) => {
     loads: "op=load",
     "L1 misses": "with=l1d_refill",
     "one thread": "thread=4107",
+    "half the CPUs": "cpu=0-7",
     "half the time": `time=${Math.round(len / 4)}-${Math.round((len * 3) / 4)}`,
     "every record": "mode=user",
   };

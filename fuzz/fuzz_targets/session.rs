@@ -4,11 +4,14 @@
 use analysis::Session;
 use report::{Answer, Detail, Query, Role, View};
 
-const VIEWS: [&str; 4] = [
+const VIEWS: [&str; 7] = [
     "",
     "midr=neoverse-n2&counter-tracks=place",
     "midr=neoverse-v3+r0p1&time=1000-1500000000&zoom=500-2000000000",
     "cpu=1&run=1",
+    "op=load&tracks=thread&height=latency",
+    "latency=3-&time=5-40000",
+    "mode=user&zoom=100-9000",
 ];
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

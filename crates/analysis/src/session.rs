@@ -74,11 +74,31 @@ impl Session {
         self.batch.received += bytes.len() as u64;
         file.push(bytes, &mut self.batch);
         let wants_more = !file.is_skipped();
-        if self.batch.capture_size() > LARGE_CAPTURE && self.side().has_data() {
-            *self.side() = Side::default();
-            self.memo = Memo::default();
+        if self.batch.capture_size() > LARGE_CAPTURE {
+            self.close_replaced();
         }
         wants_more
+    }
+
+    /// Frees what the capture that is being read will replace. Returns whether there was anything.
+    fn close_replaced(&mut self) -> bool {
+        let had_data = self.side().has_data();
+        if had_data {
+            (*self.side(), self.memo) = Default::default();
+        }
+        had_data
+    }
+
+    /// About how many bytes the capture that is being read takes so far.
+    pub fn capture_heap_size(&self) -> usize {
+        self.batch.capture_heap_size()
+    }
+
+    /// Memory has run short. The capture that is being read gets that of the one it replaces, or else stops growing.
+    pub fn relieve_memory(&mut self) {
+        if self.is_reading_capture() && !self.close_replaced() {
+            self.limit_memory(0);
+        }
     }
 
     /// Whether the drop under way has brought a capture.

@@ -12,14 +12,7 @@ pub enum ByteOrder {
     Big,
 }
 
-impl ByteOrder {
-    /// The order of the machine that this code runs on.
-    pub const NATIVE: Self = if cfg!(target_endian = "big") {
-        Self::Big
-    } else {
-        Self::Little
-    };
-}
+impl ByteOrder {}
 
 /// A borrowed list of 64-bit words, such as a call chain.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

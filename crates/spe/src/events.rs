@@ -1,6 +1,5 @@
 //! The bits of the Events packet. Several are optional: a clear bit can mean that the core does not report it.
 
-pub const EXCEPTION: u64 = 1;
 pub const RETIRED: u64 = 1 << 1;
 pub const L1D_ACCESS: u64 = 1 << 2;
 pub const L1D_REFILL: u64 = 1 << 3;
@@ -10,7 +9,6 @@ pub const NOT_TAKEN: u64 = 1 << 6;
 pub const MISPREDICTED: u64 = 1 << 7;
 pub const LLC_ACCESS: u64 = 1 << 8;
 pub const LLC_MISS: u64 = 1 << 9;
-pub const REMOTE_ACCESS: u64 = 1 << 10;
 /// Set for an empty predicate too.
 pub const PREDICATE_NOT_FULL: u64 = 1 << 17;
 pub const PREDICATE_EMPTY: u64 = 1 << 18;

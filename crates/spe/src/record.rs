@@ -81,11 +81,6 @@ impl Fields {
         self.0 >> field as u8 & 1 == 1
     }
 
-    #[inline]
-    pub const fn has_any(self, others: Self) -> bool {
-        self.0 & others.0 != 0
-    }
-
     pub const fn has_all(self, others: Self) -> bool {
         self.0 & others.0 == others.0
     }

@@ -5,6 +5,7 @@
 mod ask;
 mod host;
 mod load;
+mod reserve;
 mod share;
 mod stream;
 mod warm_up;

@@ -15,6 +15,7 @@ use web_sys::Blob;
 
 use crate::SESSION;
 use crate::host::{self, Caller, Slice};
+use crate::reserve::Reserve;
 use crate::stream::Stream;
 
 /// Enough of a file to tell what it is, even through gzip.
@@ -26,15 +27,6 @@ const PREVIEW_EVERY: f64 = 1000.0;
 /// Milliseconds between reports of progress. Each report makes the page paint, which takes a core from reading the file.
 const PROGRESS_EVERY: f64 = 100.0;
 const PREVIEW_BINS: u32 = 256;
-
-const HEADROOM: usize = 8 << 20;
-
-/// The allocator grows the memory by just what it lacks, and each growth is slow. This makes the steps large.
-fn keep_headroom() {
-    let mut block = Vec::<u8>::new();
-    _ = block.try_reserve_exact(HEADROOM);
-    std::hint::black_box(block);
-}
 
 enum Place {
     Blob(Blob),
@@ -154,17 +146,23 @@ impl Job {
             total: self.files.iter().map(size).sum(),
             ..Progress::default()
         };
-        let mut faults = Vec::new();
+        let (mut faults, mut reserve) = (Vec::new(), Reserve::default());
         for (path, place) in &self.files {
             progress.label.clone_from(path);
-            if let Err(why) = self.read(path, place, &mut progress).await {
+            if let Err(why) = self.read(path, place, &mut progress, &mut reserve).await {
                 faults.push(format!("{path}: {why}."));
             }
         }
         faults
     }
 
-    async fn read(&self, path: &str, place: &Place, progress: &mut Progress) -> Result<(), String> {
+    async fn read(
+        &self,
+        path: &str,
+        place: &Place,
+        progress: &mut Progress,
+        reserve: &mut Reserve,
+    ) -> Result<(), String> {
         let (mut stream, size) = match place {
             Place::Blob(blob) => (Stream::of(blob), Some(blob.size() as u64)),
             Place::Url(url) => {
@@ -174,7 +172,7 @@ impl Job {
             }
         };
         let (before, mut slice) = (progress.done, Slice::SPENT);
-        let (mut reported, mut preview_due) = (Date::now(), Date::now() + FIRST_PREVIEW);
+        let (mut reported, mut preview_due) = (0.0, Date::now() + FIRST_PREVIEW);
         // A file that cannot be read at all must not be taken for an empty one.
         let mut next = stream.read().await?;
         SESSION.with_borrow_mut(|session| session.open(path, size));
@@ -182,8 +180,8 @@ impl Job {
             && SESSION.with_borrow_mut(|session| session.push(chunk))
         {
             progress.done += chunk.len() as u64;
-            if progress.done - before > 2 * HEADROOM as u64 {
-                keep_headroom();
+            if !reserve.keep_up(SESSION.with_borrow(Session::capture_heap_size)) {
+                SESSION.with_borrow_mut(Session::relieve_memory);
             }
             if !slice.has_time() {
                 if Date::now() - reported > PROGRESS_EVERY {

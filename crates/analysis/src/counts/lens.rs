@@ -134,6 +134,15 @@ impl Outcome {
 }
 
 impl Lens {
+    /// The only lens has no label.
+    pub fn label_or<'a>(&'a self, other: &'a str) -> &'a str {
+        if self.label.is_empty() {
+            other
+        } else {
+            &self.label
+        }
+    }
+
     /// The numbers of the metrics that the run has the inputs for.
     pub fn available(&self) -> impl Iterator<Item = usize> {
         (0..self.sources.len()).filter(|&metric| self.sources[metric].is_ok())

@@ -27,6 +27,9 @@ pub trait Loader {
         false
     }
 
+    /// About how many bytes it holds.
+    fn heap_size(&self) -> usize;
+
     /// Once it holds this much, it only counts what else comes.
     fn limit_memory(&mut self, bytes: usize);
 
@@ -99,6 +102,10 @@ impl Batch {
     /// How many bytes of a capture have been read.
     pub fn capture_size(&self) -> u64 {
         self.capture.as_ref().map_or(0, |capture| capture.size)
+    }
+
+    pub fn capture_heap_size(&self) -> usize {
+        (self.capture.as_ref()).map_or(0, |capture| capture.loader.heap_size())
     }
 
     pub fn preview(&self, bins: u32) -> Option<Preview> {

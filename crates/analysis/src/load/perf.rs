@@ -86,6 +86,12 @@ impl perfdata::Sink for Parts {
 }
 
 impl Parts {
+    /// The bytes of all but an Intel PT trace.
+    fn records_size(&self) -> usize {
+        let builders = self.samples.values().chain([&self.spe.builder]);
+        (builders.map(Builder::heap_size)).fold(self.sideband.heap_size(), usize::saturating_add)
+    }
+
     fn builder(&mut self, event: usize) -> &mut Builder {
         let builder = self.samples.entry(event).or_default();
         builder.full |= self.full;
@@ -134,15 +140,12 @@ impl Loader for PerfLoader {
         !self.mid_file && self.reader.header().features.directory
     }
 
+    fn heap_size(&self) -> usize {
+        self.parts.records_size().saturating_add(self.parts.pt.held)
+    }
+
     fn limit_memory(&mut self, bytes: usize) {
-        let parts = &mut self.parts;
-        let used: usize = parts
-            .samples
-            .values()
-            .chain([&parts.spe.builder])
-            .map(Builder::heap_size)
-            .sum();
-        let used = used.saturating_add(parts.sideband.heap_size());
+        let (used, parts) = (self.parts.records_size(), &mut self.parts);
         parts.pt.limit_memory(bytes.saturating_sub(used));
         parts.full |= used > bytes;
         parts.spe.builder.full |= parts.full;

@@ -40,7 +40,7 @@ pub struct PtStreams {
     current: Key,
     is_sampled: bool,
     /// The bytes that the joiners hold.
-    held: usize,
+    pub held: usize,
     is_full: bool,
     left_out: u64,
 }
@@ -180,6 +180,10 @@ impl Loader for RawPtLoader {
                 Err("it holds no PSB, the Intel PT packet at which decoding can begin".to_owned())
             }
         }
+    }
+
+    fn heap_size(&self) -> usize {
+        self.0.held
     }
 
     fn limit_memory(&mut self, bytes: usize) {

@@ -31,8 +31,12 @@ impl Loader for RawSpeLoader {
         }
     }
 
+    fn heap_size(&self) -> usize {
+        self.0.builder.heap_size()
+    }
+
     fn limit_memory(&mut self, bytes: usize) {
-        self.0.builder.full |= self.0.builder.heap_size() > bytes;
+        self.0.builder.full |= self.heap_size() > bytes;
     }
 
     fn preview(&self, bins: u32) -> Option<Preview> {

@@ -19,8 +19,8 @@ const DEEPEST_STACK: usize = 8192;
 /// A stream's timestamps never fall, so one that stands this far out of line is damaged.
 const TIMESTAMP_SLACK: u64 = 1 << 20;
 
-/// Reading a file empties the cache, so the table of PCs is consulted for so many records at a time.
-const NUMBERED_TOGETHER: usize = 64 * CHUNK_ROWS;
+/// Reading a file empties the cache, so the table of PCs is consulted for so many chunks at a time.
+const NUMBERED_TOGETHER: usize = 64;
 
 const OTHERS: [Field; 13] = [
     Field::DataVirtual,
@@ -67,7 +67,7 @@ pub struct Builder {
     scratch: Vec<u64>,
     ids: Vec<u32>,
     /// The PCs of the last chunks, whose `site` is not set yet.
-    unnumbered: Vec<u64>,
+    unnumbered: Vec<Vec<u64>>,
     last_timestamp: Option<u64>,
     chunk_bytes: usize,
     pub(super) chunks: Vec<Chunk>,
@@ -183,7 +183,7 @@ impl Builder {
         // Resolving builds the tables a second time.
         self.chunk_bytes
             + 3 * tables
-            + self.unnumbered.capacity() * size_of::<u64>()
+            + self.unnumbered.len() * CHUNK_ROWS * size_of::<u64>()
             + self.staged.heap_size()
     }
 
@@ -269,16 +269,16 @@ impl Builder {
             .iter()
             .zip(&staged.fields)
             .map(address);
-        self.unnumbered.extend(addresses);
+        self.unnumbered.push(addresses.collect());
         if self.unnumbered.len() >= NUMBERED_TOGETHER {
             self.number_pcs();
         }
     }
 
-    /// Sets the `site` of the last chunks. Only the very last can be short.
+    /// Sets the `site` of the last chunks.
     fn number_pcs(&mut self) {
-        let first = self.chunks.len() - self.unnumbered.len().div_ceil(CHUNK_ROWS);
-        for (number, addresses) in (first..).zip(self.unnumbered.chunks(CHUNK_ROWS)) {
+        let first = self.chunks.len() - self.unnumbered.len();
+        for (number, addresses) in (first..).zip(&self.unnumbered) {
             self.ids.resize(addresses.len(), 0);
             self.pc_ids
                 .numbers(addresses, &mut self.ids, |pc| push_id(&mut self.pcs, pc));

@@ -6,7 +6,9 @@
 mod address_map;
 mod builder;
 mod chunk;
+mod clock;
 mod dictionary;
+mod finish;
 mod kind;
 mod packed;
 mod preview;
@@ -18,10 +20,10 @@ use report::Axis;
 pub use address_map::AddressMap;
 pub use builder::{Builder, Origin};
 pub use chunk::{CHUNK_ROWS, Chunk, EVERY_ROW, Row};
+pub use clock::Clock;
 pub use dictionary::{Dictionary, push_id};
 pub use kind::{Kind, Mode};
 pub use packed::{Marks, Packed, Unpacked};
-pub use resolve::Clock;
 
 /// The records of one event: all of a capture's SPE records, or one kind of ordinary sample.
 #[derive(Debug)]

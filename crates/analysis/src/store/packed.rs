@@ -67,7 +67,7 @@ fn bounds<T: Copy + Into<u64>>(values: &[T]) -> (u64, u64) {
     let first = values().next().unwrap_or(0);
     match values().fold(0, |varying, value| varying | value ^ first) {
         0 => (first, first),
-        ..=0xffff_ffff => {
+        1..=0xffff_ffff => {
             let (least, most) = of(first as u32, values().map(|value| value as u32));
             let high = first & !0xffff_ffff;
             (high | u64::from(least), high | u64::from(most))

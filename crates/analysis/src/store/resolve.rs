@@ -1,76 +1,14 @@
-//! Gives stored records their time, thread and mapping, once the whole file is known.
+//! Gives stored records their thread and mapping, once the whole file is known.
 
 use std::collections::TryReserveError;
 use std::ops::RangeInclusive;
 
-use perfdata::{Header, Sideband, TimeConv};
-use report::{Axis, Span, TimeUnit};
+use perfdata::Sideband;
+use report::Span;
 use rustc_hash::FxHashMap;
-use spe::Field;
 
-use super::builder::{Builder, NO_PC, Origin};
-use super::chunk::{CHUNK_ROWS, Chunk, Scale, run_ends};
-use super::dictionary::push_id;
-use super::packed::{Packed, Sparse, Unpacked};
-use super::{AddressMap, Dictionary, Frame, Kind, Lane, Mode, Profile, Site, Thread};
-
-/// What a profile's timestamps count.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Clock {
-    Nanoseconds,
-    /// Ticks, and how they become nanoseconds.
-    Converted(TimeConv),
-    /// Ticks of unknown length.
-    Ticks,
-    /// There are no timestamps, so the axis is the order of the records.
-    Order,
-}
-
-impl Clock {
-    /// The clock of a file's AUX trace.
-    pub fn of_trace(header: &Header) -> Self {
-        let conv = header.time_conv.filter(|conv| conv.mult != 0);
-        conv.map_or(Self::Ticks, Self::Converted)
-    }
-
-    pub fn unit(self) -> TimeUnit {
-        match self {
-            Self::Nanoseconds | Self::Converted(_) => TimeUnit::Nanoseconds,
-            Self::Ticks => TimeUnit::Ticks,
-            Self::Order => TimeUnit::Records,
-        }
-    }
-
-    /// A timestamp in the axis' unit.
-    pub fn read(self, timestamp: u64) -> u64 {
-        match self {
-            Self::Converted(conv) => conv.to_ns(timestamp),
-            _ => timestamp,
-        }
-    }
-
-    /// How to convert a whole column by one multiplication, unless its values are far apart or the counter wraps among them.
-    fn scale(self, column: &Packed) -> Option<Scale> {
-        let Self::Converted(conv) = self else {
-            return Some(Scale::from(column.least()));
-        };
-        let (least, range) = (column.least(), column.most() - column.least());
-        let ticks = conv.short.map_or(least, |(cycles, mask)| {
-            cycles.wrapping_add(least.wrapping_sub(cycles) & mask)
-        });
-        let shift = u32::try_from(conv.shift).ok().filter(|&shift| shift < 64)?;
-        let fraction = ticks.wrapping_mul(conv.mult) & ((1 << shift) - 1);
-        let start = conv.to_ns(least);
-        let last =
-            start.checked_add(range.checked_mul(conv.mult)?.checked_add(fraction)? >> shift)?;
-        (last == conv.to_ns(column.most())).then_some(Scale {
-            start,
-            mult: conv.mult,
-            fraction,
-            shift,
-        })
-    }
-}
+use super::builder::{NO_PC, Origin};
+use super::{Chunk, Dictionary, Frame, Lane, Packed, Site, Thread, Unpacked, push_id};
 
 /// An answer that holds for one process over a stretch of time.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -109,7 +47,7 @@ impl Process {
     const GUEST: Self = Self(u32::MAX - 1);
 }
 
-struct Resolver<'a> {
+pub struct Resolver<'a> {
     sideband: &'a Sideband,
     pcs: Vec<u64>,
     raw_frames: Vec<Frame>,
@@ -125,17 +63,45 @@ struct Resolver<'a> {
     frame_of_raw: FxHashMap<(u32, Process), Cached>,
     /// Its `process` is the answer's here, not part of the question.
     lane_of_origin: Vec<Cached>,
-    sites: Vec<Site>,
+    pub sites: Vec<Site>,
     /// The sites of the PCs that have been looked up more than once. Most have one site, and need no entry.
     site_ids: FxHashMap<Site, u32>,
-    frames: Dictionary<Frame>,
-    lanes: Dictionary<Lane>,
+    pub frames: Dictionary<Frame>,
+    pub lanes: Dictionary<Lane>,
     tids: Dictionary<Option<u32>>,
     /// For each lane, its process and the time of its last record.
     last_seen: Vec<(Process, u64)>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    /// The arguments are a builder's tables.
+    pub fn new(
+        sideband: &'a Sideband,
+        pcs: Vec<u64>,
+        origins: Vec<Origin>,
+        raw_frames: Vec<Frame>,
+    ) -> Self {
+        let mut extents = Dictionary::default();
+        Self {
+            sideband,
+            site_of_pc: vec![(0, extents.id(Cached::NONE)); pcs.len()],
+            extents,
+            sites: Vec::with_capacity(pcs.len()),
+            lane_of_origin: vec![Cached::NONE; origins.len()],
+            pcs,
+            origins,
+            raw_frames,
+            settled: Cached::NONE,
+            shared_sites: FxHashMap::default(),
+            frame_of_raw: FxHashMap::default(),
+            site_ids: FxHashMap::default(),
+            frames: Dictionary::default(),
+            lanes: Dictionary::default(),
+            tids: Dictionary::default(),
+            last_seen: Vec::new(),
+        }
+    }
+
     #[inline(always)]
     fn latest_site(&self, pc: usize) -> Cached {
         let (id, extent) = self.site_of_pc[pc];
@@ -289,7 +255,7 @@ impl Resolver<'_> {
     }
 
     /// Renumbers a chunk's origins as lanes, and its PCs as sites. Its times must still be the clock's.
-    fn resolve(
+    pub fn resolve(
         &mut self,
         chunk: &mut Chunk,
         guests: &[bool],
@@ -362,7 +328,7 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn threads(&self) -> Vec<Thread> {
+    pub fn threads(&self) -> Vec<Thread> {
         let mut latest = vec![(Process::UNKNOWN, 0); self.tids.values.len()];
         for (lane, &seen) in self.lanes.values.iter().zip(&self.last_seen) {
             let latest = &mut latest[lane.thread as usize];
@@ -376,149 +342,5 @@ impl Resolver<'_> {
                 .map(str::to_owned),
         };
         self.tids.values.iter().zip(latest).map(thread).collect()
-    }
-}
-
-/// Makes a chunk's times those of `clock`. `before` records precede it.
-fn set_times(chunk: &mut Chunk, clock: Clock, before: u64) -> Result<(), TryReserveError> {
-    let rows = 0..chunk.len;
-    let times: Vec<u64> = match clock.scale(&chunk.time) {
-        _ if clock == Clock::Order => rows.map(|row| before + row as u64).collect(),
-        Some(scale) => {
-            chunk.scale = scale;
-            return Ok(());
-        }
-        None => rows.map(|row| clock.read(chunk.time.get(row))).collect(),
-    };
-    let lanes: Vec<u32> = (0..chunk.len)
-        .map(|row| chunk.lane.get(row) as u32)
-        .collect();
-    chunk.run_ends = run_ends(&times, &lanes)?;
-    let ticks = std::mem::replace(&mut chunk.time, Packed::new(&times)?);
-    if clock != Clock::Order {
-        chunk.others.push((Field::Timestamp, Sparse::dense(ticks)));
-    }
-    chunk.scale = Scale::from(chunk.time.least());
-    Ok(())
-}
-
-impl Builder {
-    /// `clock` is what the timestamps count, if there are any. The axis begins at the first record.
-    pub fn finish(
-        &mut self,
-        name: String,
-        event: Option<usize>,
-        is_spe: bool,
-        clock: Clock,
-        sideband: &Sideband,
-    ) -> Profile {
-        use std::mem::take;
-        self.flush();
-        let kinds: Vec<Kind> = take(&mut self.kinds)
-            .all
-            .values
-            .into_iter()
-            .map(|key| key.kind())
-            .collect();
-        let clock = if kinds.iter().any(|kind| kind.fields.has(Field::Timestamp)) {
-            clock
-        } else {
-            Clock::Order
-        };
-        let unit = clock.unit();
-        let mut guests: Vec<bool> = kinds.iter().map(|kind| kind.mode == Mode::Guest).collect();
-        if !guests.contains(&true) {
-            guests.clear();
-        }
-        let (pcs, origins) = (take(&mut self.pcs), take(&mut self.origins).values);
-        self.pc_ids = AddressMap::default();
-        let mut extents = Dictionary::default();
-        let mut resolver = Resolver {
-            sideband,
-            site_of_pc: vec![(0, extents.id(Cached::NONE)); pcs.len()],
-            extents,
-            sites: Vec::with_capacity(pcs.len()),
-            lane_of_origin: vec![Cached::NONE; origins.len()],
-            pcs,
-            origins,
-            raw_frames: take(&mut self.frames).values,
-            settled: Cached::NONE,
-            shared_sites: FxHashMap::default(),
-            frame_of_raw: FxHashMap::default(),
-            site_ids: FxHashMap::default(),
-            frames: Dictionary::default(),
-            lanes: Dictionary::default(),
-            tids: Dictionary::default(),
-            last_seen: Vec::new(),
-        };
-        let mut chunks = take(&mut self.chunks);
-        // Chunks from before the first timestamp have no time of their own.
-        let first_time = chunks
-            .iter()
-            .map(|chunk| chunk.time.least())
-            .find(|&time| time != 0);
-        let (mut records, mut scratch) = (0, [[0; CHUNK_ROWS]; 3]);
-        chunks.retain_mut(|chunk| {
-            let resolved = (|| {
-                if let (0, Some(time)) = (chunk.time.most(), first_time) {
-                    chunk.time = Packed::new(&[time])?;
-                }
-                set_times(chunk, clock, records)?;
-                resolver.resolve(chunk, &guests, unit == TimeUnit::Nanoseconds, &mut scratch)
-            })();
-            *(if resolved.is_ok() {
-                &mut records
-            } else {
-                &mut self.left_out
-            }) += chunk.len as u64;
-            resolved.is_ok()
-        });
-        let origin = chunks.iter().map(|chunk| chunk.span().0).min().unwrap_or(0);
-        chunks
-            .iter_mut()
-            .for_each(|chunk| chunk.scale.start -= origin);
-        let len = chunks.iter().map(|chunk| chunk.span().1).max().unwrap_or(0);
-        Profile {
-            name,
-            is_spe,
-            event,
-            records,
-            axis: Axis { unit, len },
-            clock,
-            origin,
-            chunks,
-            kinds,
-            threads: resolver.threads(),
-            sites: resolver.sites,
-            lanes: resolver.lanes.values,
-            frames: resolver.frames.values,
-        }
-    }
-}
-
-impl Profile {
-    /// Gives the profiles that count nanoseconds one axis, so that a selection means the same in each.
-    /// It begins no later than `start`; its origin is returned.
-    pub fn align(profiles: &mut [Self], start: Option<u64>) -> u64 {
-        let is_timed = |profile: &Self| profile.axis.unit == TimeUnit::Nanoseconds;
-        let timed = || profiles.iter().filter(|profile| is_timed(profile));
-        let origin = timed()
-            .map(|profile| profile.origin)
-            .chain(start)
-            .min()
-            .unwrap_or(0);
-        let len = timed()
-            .map(|profile| (profile.origin - origin).saturating_add(profile.axis.len))
-            .max()
-            .unwrap_or(0);
-        for profile in profiles.iter_mut().filter(|profile| is_timed(profile)) {
-            let later = profile.origin - origin;
-            profile
-                .chunks
-                .iter_mut()
-                .for_each(|chunk| chunk.scale.start += later);
-            (profile.origin, profile.axis.len) = (origin, len);
-        }
-        origin
     }
 }

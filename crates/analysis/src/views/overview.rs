@@ -249,7 +249,13 @@ fn top(scope: &Scope, id: &str, totals: &Totals) -> Work<Vec<Bar>> {
     };
     let one = |&(weight, records, index): &(u64, u64, usize)| {
         let group = scope.group(&grouping, index);
-        bar(group.name, weight, records, group.link)
+        let label = match id {
+            "instruction" => scope
+                .code
+                .location_or_address(&scope.code.instructions[index]),
+            _ => group.name,
+        };
+        bar(label, weight, records, group.link)
     };
     let others = bar(
         format!("{} others", format::count(rest.len() as u64)),

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::Command;
 
 use analysis::Session;
 use report::{Body, Role};
@@ -34,18 +33,7 @@ impl Recorded {
 
     fn run(&self, script: &str) -> String {
         let programs = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/programs");
-        let output = Command::new("sh")
-            .args(["-ec", script])
-            .env("SRC", programs)
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{script}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        String::from_utf8(output.stdout).unwrap()
+        synth::shell(&self.0, programs, script)
     }
 
     fn open(&self, names: &[&str]) -> Session {

@@ -5,7 +5,6 @@ mod elf;
 mod lists;
 
 use std::path::PathBuf;
-use std::process::Command;
 
 /// A fresh folder in which shell commands run, with `$SRC` naming the test programs.
 struct Scratch(PathBuf);
@@ -22,18 +21,7 @@ impl Scratch {
 
     fn run(&self, script: &str) -> String {
         let programs = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/programs");
-        let output = Command::new("sh")
-            .args(["-ec", script])
-            .env("SRC", programs)
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{script}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        String::from_utf8(output.stdout).unwrap()
+        synth::shell(&self.0, programs, script)
     }
 
     fn read(&self, name: &str) -> Vec<u8> {

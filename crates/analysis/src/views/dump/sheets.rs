@@ -150,15 +150,7 @@ pub fn metrics(study: &Study) -> Option<Panel> {
             lens.find(&metrics[row].name)
                 .map(|metric| metric_cell(lens, metric, &study.outcome(lens, metric)))
         };
-        sheet = sheet.number(
-            if lens.label.is_empty() {
-                "Value"
-            } else {
-                &lens.label
-            },
-            "",
-            cell,
-        );
+        sheet = sheet.number(lens.label_or("Value"), "", cell);
     }
     let sheet = sheet
         .text("Unit", |row| &*metrics[row].unit)

@@ -237,15 +237,7 @@ pub fn tree(study: &Study) -> Option<Panel> {
                 plain
             })
         };
-        sheet = sheet.number(
-            if lens.label.is_empty() {
-                "Share"
-            } else {
-                &lens.label
-            },
-            "",
-            cell,
-        );
+        sheet = sheet.number(lens.label_or("Share"), "", cell);
     }
     let meaning = |row: usize| {
         study
