@@ -29,7 +29,7 @@ source scripts/toolchain
 case $task in
 serve)
     scripts/site
-    exec cargo run --quiet --package auxscope -- view "$@"
+    exec cargo run --package auxscope -- view "$@"
     ;;
 build)
     scripts/site
