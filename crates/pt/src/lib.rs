@@ -22,11 +22,12 @@ mod survey;
 mod text;
 
 pub use calls::{
-    Branch, Bucket, Chart, Cost, FunctionTotal, Node, Profile, Slice, Visit, function_totals,
+    Branch, Bucket, Chart, Cost, FunctionTotal, Node, Profile, Slice, Visit, Window,
+    function_totals,
 };
 pub use flow::{Block, Code, Function, Gap, GapCount, Machine, Pace, Place, Role, Turn};
 pub use packet::{FupRole, Packet};
-pub use pass::{Index, Pass, Trace, Window};
+pub use pass::{Index, Pass, Trace};
 pub use reader::{Reader, sniff};
 pub use settings::Settings;
 pub use stream::{Joiner, Stream};

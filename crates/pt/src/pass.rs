@@ -5,9 +5,9 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::calls::{Observers, Stack, slot};
-use crate::flow::{Action, Decoder, World};
-use crate::{Chart, Code, Cost, GapCount, Machine, Pace, Profile, Settings, Slice, Stream, Visit};
+use crate::calls::{Batch, Observers, Stack, slot};
+use crate::flow::{Decoder, World};
+use crate::{Chart, Code, Cost, GapCount, Machine, Pace, Profile, Settings, Slice, Stream, Window};
 
 /// How far a stream may run ahead of the others within one turn, in units of time.
 const LEAD: u64 = 1 << 16;
@@ -64,19 +64,6 @@ impl Index {
             from.1 + (to.1 - from.1) * (offset - from.0) / (to.0 - from.0)
         })
     }
-}
-
-/// A part of the trace to sum up.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Window {
-    /// A block counts if it ends after the start and no later than the end.
-    pub time: Range<u64>,
-    /// `None` is every stream.
-    pub streams: Option<Vec<usize>>,
-    /// `None` is every thread.
-    pub threads: Option<Vec<u32>>,
-    /// Whether to fill [`Profile::counts`] and [`Profile::visits`], which takes several times as long.
-    pub blocks: bool,
 }
 
 /// What a pass works on.
@@ -352,46 +339,11 @@ impl Pass {
         if self.pace == Pace::Clock {
             trace.machine.times(&mut self.times);
         }
-        for (step, &time) in steps.iter().zip(&self.times) {
-            let now = Cost {
-                instructions: step.instructions,
-                time: time.max(stack.time),
-                cycles: step.cycles,
-            };
-            let mut cost = Cost {
-                instructions: now.instructions - counted.instructions,
-                time: now.time - stack.time,
-                cycles: now.cycles.saturating_sub(counted.cycles),
-            };
-            *counted = now;
-            stack.instructions += cost.instructions;
-            if let Some(profile) = to.profile.as_mut().filter(|_| wanted) {
-                if let Some(Window { time, blocks, .. }) = &self.window {
-                    let inside = (now.time > time.start || time.start == 0) && now.time <= time.end;
-                    let overlap = now
-                        .time
-                        .min(time.end)
-                        .saturating_sub(stack.time.max(time.start));
-                    cost = Cost {
-                        time: overlap,
-                        ..if inside { cost } else { Cost::default() }
-                    };
-                    if inside && *blocks && step.action == Action::Block {
-                        profile.visit(Visit {
-                            block: step.function,
-                            thread,
-                            address: step.address,
-                            depth: stack.depth(),
-                            time: now.time,
-                        });
-                    }
-                }
-                if let Some(node) = stack.running() {
-                    profile.charge(node, cost);
-                }
-            }
-            stack.apply(&mut to, step, now.time);
-        }
+        let batch = Batch {
+            steps,
+            times: &self.times,
+        };
+        batch.book(stack, counted, &mut to, self.window.as_ref());
         self.state.frontier = self.state.frontier.max(stack.time);
         decoder.clear();
     }

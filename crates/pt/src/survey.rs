@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::reader::Common;
 use crate::{FupRole, Packet, Reader, Settings, Stream};
 
 /// Bytes between two marks.
@@ -104,6 +105,12 @@ impl Scanner {
     #[inline(always)]
     fn next(&mut self, stream: &Stream) -> Option<Packet> {
         let packet = self.reader.next(stream)?;
+        self.count(packet);
+        Some(packet)
+    }
+
+    #[inline(always)]
+    fn count(&mut self, packet: Packet) {
         self.tally.packets += 1;
         match packet {
             Packet::Pad => self.tally.packets -= 1,
@@ -112,7 +119,6 @@ impl Scanner {
             Packet::Cyc(_) | Packet::Mtc(_) => {}
             _ => self.note(packet),
         }
-        Some(packet)
     }
 
     fn note(&mut self, packet: Packet) {
@@ -201,6 +207,19 @@ impl Survey {
                 self.counts[Packet::Cyc(0).kind()] += row.cycs();
                 scanner.tally.packets += row.tnts() + row.cycs();
                 scanner.tally.branches += row.outcomes();
+                if let Some(common) = scanner.reader.common(scanner.reader.segment(stream)) {
+                    let mut count = |packet: Packet| {
+                        scanner.count(packet);
+                        self.counts[packet.kind()] += 1;
+                    };
+                    match common {
+                        Common::Pad => count(Packet::Pad),
+                        Common::Tnt(bits, len) => count(Packet::Tnt { bits, count: len }),
+                        Common::Cyc => count(Packet::Cyc(0)),
+                        Common::Tip(target) => count(Packet::Tip(Some(target))),
+                    }
+                    continue;
+                }
                 let offset = scanner.reader.offset();
                 let Some(packet) = scanner.next(stream) else {
                     self.done = true;

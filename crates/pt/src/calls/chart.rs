@@ -1,5 +1,6 @@
 //! Calls on the time axis, within a budget. Neighbours that are too short to tell apart merge into crowds.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::profile::slot;
@@ -73,17 +74,10 @@ impl Slice {
         {
             return false;
         }
-        let same = self.function == next.function;
-        self.function = if self.lead < next.lead {
-            next.function
-        } else {
-            self.function
-        };
-        self.lead = if same {
-            self.lead + next.lead
-        } else {
-            self.lead.abs_diff(next.lead)
-        };
+        let (same, overtaken) = (self.function == next.function, self.lead < next.lead);
+        let (most, least) = (self.lead.max(next.lead), self.lead.min(next.lead));
+        self.function = select_unpredictable(overtaken, next.function, self.function);
+        self.lead = select_unpredictable(same, most + least, most - least);
         self.instructions += next.instructions;
         (self.end, self.calls, self.whole) =
             (next.end, self.calls.saturating_add(next.calls), false);

@@ -9,6 +9,7 @@ use crate::Gap;
 const MOST_NODES: usize = 1 << 21;
 /// How many blocks [`Profile::visits`] holds at most.
 const MOST_VISITS: usize = 1 << 15;
+const WAYS: usize = 4;
 const NONE: u32 = u32::MAX;
 
 /// What running took while tracing was on.
@@ -108,8 +109,8 @@ pub struct Profile {
     nodes: Vec<Node>,
     roots: Vec<u32>,
     children: FxHashMap<(u32, u32), u32>,
-    /// For each function, the parent and node that it was last looked up with.
-    recent: Vec<(u32, u32)>,
+    /// For each function, some parents and nodes that it was last looked up with, by the parent's low bits.
+    recent: Vec<[(u32, u32); WAYS]>,
     durations: Vec<Vec<Bucket>>,
 }
 
@@ -117,14 +118,15 @@ pub struct Profile {
 #[inline(always)]
 pub(crate) fn slot<T: Clone>(list: &mut Vec<T>, index: usize, empty: T) -> &mut T {
     if index >= list.len() {
-        grow(list, index, empty);
+        return grow(list, index, empty);
     }
     &mut list[index]
 }
 
 #[cold]
-fn grow<T: Clone>(list: &mut Vec<T>, index: usize, empty: T) {
+fn grow<T: Clone>(list: &mut Vec<T>, index: usize, empty: T) -> &mut T {
     list.resize(index + 1, empty);
+    &mut list[index]
 }
 
 impl Profile {
@@ -154,15 +156,17 @@ impl Profile {
     #[inline(always)]
     pub(crate) fn child(&mut self, thread: u32, parent: Option<u32>, function: u32) -> u32 {
         let parent = parent.unwrap_or_else(|| self.root(thread));
-        match *slot(&mut self.recent, function as usize, (NONE, NONE)) {
+        match slot(&mut self.recent, function as usize, [(NONE, NONE); WAYS])
+            [parent as usize % WAYS]
+        {
             (known, node) if known == parent => node,
-            _ if self.nodes[parent as usize].function == Some(function) => parent,
             _ => self.find_child(thread, parent, function),
         }
     }
 
     fn find_child(&mut self, thread: u32, parent: u32, function: u32) -> u32 {
         let node = match self.children.get(&(parent, function)) {
+            _ if self.nodes[parent as usize].function == Some(function) => parent,
             Some(&node) => node,
             None if self.nodes.len() < MOST_NODES => self.adopt(parent, function),
             None => {
@@ -171,7 +175,7 @@ impl Profile {
                 self.adopt(rest, function)
             }
         };
-        self.recent[function as usize] = (parent, node);
+        self.recent[function as usize][parent as usize % WAYS] = (parent, node);
         node
     }
 

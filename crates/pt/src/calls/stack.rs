@@ -17,13 +17,15 @@ enum Origin {
     Unseen,
 }
 
+/// `start` and `before` lie apart, or one load would fetch both from a [`Stack`] and stall on their two stores.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Frame {
     function: u32,
     /// Its place in the tree of the present pass.
     node: u32,
-    return_to: u64,
     start: u64,
+    return_to: u64,
     /// The thread's instructions before it.
     before: u64,
     origin: Origin,
@@ -40,6 +42,18 @@ pub(crate) struct Observers<'a> {
     pub chart: Option<&'a mut Chart>,
     /// Whether the profile counts this batch.
     pub counted: bool,
+}
+
+impl Observers<'_> {
+    /// A copy for a call that is not inlined, so that the original can stay in registers.
+    #[inline(always)]
+    fn lend(&mut self) -> Observers<'_> {
+        Observers {
+            profile: self.profile.as_deref_mut(),
+            chart: self.chart.as_deref_mut(),
+            ..*self
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -69,10 +83,10 @@ impl Stack {
     /// The node that time is spent in, unless tracing is off.
     #[inline(always)]
     pub fn running(&self) -> Option<u32> {
-        self.frames
-            .last()
-            .filter(|_| self.paused.is_none())
-            .map(|frame| frame.node)
+        match (self.paused, &self.frames[..]) {
+            (None, [.., top]) => Some(top.node),
+            _ => None,
+        }
     }
 
     /// Finds the frames their places in another tree.
@@ -99,16 +113,16 @@ impl Stack {
         return_to: u64,
     ) {
         if self.frames.len() >= DEEPEST {
-            self.restart(to);
+            self.restart(&mut to.lend());
         }
         let parent = self.frames.last().map(|frame| frame.node);
-        let node = to.profile.as_mut().map_or(0, |profile| {
-            let node = profile.child(to.thread, parent, function);
+        let mut node = 0;
+        if let Some(profile) = &mut to.profile {
+            node = profile.child(to.thread, parent, function);
             if entered && to.counted {
                 profile.call(node, self.time);
             }
-            node
-        });
+        }
         self.frames.push(Frame {
             function,
             node,
@@ -234,7 +248,7 @@ impl Stack {
     #[inline(always)]
     fn settle(&mut self, to: &mut Observers, step: &Step) {
         if self.frames.is_empty() {
-            self.reveal(to, step.function);
+            self.reveal(&mut to.lend(), step.function);
         }
     }
 
@@ -382,9 +396,6 @@ impl Stack {
     /// `time` is no earlier than that of the step before.
     #[inline(always)]
     pub fn apply(&mut self, to: &mut Observers, step: &Step, time: u64) {
-        if step.action == Action::Pause && self.paused.is_some() {
-            return self.paused = Some((step.function, 0));
-        }
         let since = std::mem::replace(&mut self.time, time);
         match step.action {
             Action::Call => self.push(to, step.function, true, Origin::Call, step.address),
@@ -398,10 +409,11 @@ impl Stack {
                 self.settle(to, step);
             }
             Action::Tick | Action::Block => {}
-            _ => self.apply_rare(to, step, since),
+            _ => self.apply_rare(&mut to.lend(), step, since),
         }
     }
 
+    #[inline(never)]
     fn apply_rare(&mut self, to: &mut Observers, step: &Step, since: u64) {
         match step.action {
             Action::FarCall => self.push(to, step.function, true, Origin::FarCall, step.address),
@@ -439,6 +451,10 @@ impl Stack {
             Action::Gap => {
                 self.wake(to, since);
                 self.gap(to, step.function);
+            }
+            // It is the first pause that says since when tracing is off.
+            Action::Pause if self.paused.is_some() => {
+                (self.time, self.paused) = (since, Some((step.function, 0)))
             }
             Action::Pause => self.paused = Some((step.function, step.address)),
             Action::Call | Action::Tick | Action::Block => {}

@@ -11,7 +11,9 @@ pub(crate) const UNLINKED: u32 = u32::MAX;
 pub(crate) const RUN_BITS: u8 = 6;
 /// A block gets a table of runs at this count.
 const HOT: u64 = 64;
-const RUNS_PER_TABLE: usize = 2 << RUN_BITS;
+const KEYS: usize = 2 << RUN_BITS;
+/// With a cache line to spare, or the same key of every table would fall in the same sets of the host's cache.
+const RUNS_PER_TABLE: usize = KEYS + 64 / size_of::<Run>();
 const MOST_RUNS: usize = RUNS_PER_TABLE << 15;
 const MOST_INSTRUCTIONS: u16 = 1024;
 /// Past this many blocks, addresses without code are no longer told apart.
@@ -91,8 +93,8 @@ pub(crate) struct Run {
     pub back: u32,
     /// 0 if it leads nowhere.
     pub instructions: u16,
-    /// The outcomes that it takes.
-    pub used: u8,
+    /// The key of the outcomes that it leaves; 0 until it is worked out.
+    pub rest: u8,
     /// How it leaves the function: a call, jump or return; else [`Action::Tick`].
     pub action: Action,
 }
@@ -103,7 +105,7 @@ impl Run {
         end: 0,
         back: 0,
         instructions: 0,
-        used: u8::MAX,
+        rest: 0,
         action: Action::Tick,
     };
 }
@@ -310,7 +312,7 @@ impl Code {
         mut each: impl FnMut(&mut Block),
     ) -> Run {
         let mut run = Run {
-            used: 0,
+            rest: key as u8,
             ..Run::UNKNOWN
         };
         // Blocks count only while an outcome remains for a branch after them, since an interrupt may come first.
@@ -349,7 +351,8 @@ impl Code {
                     each(&mut self.blocks[passed as usize]);
                 }
                 (run.end, run.action) = (next, action);
-                (run.used, left) = (run.used + u8::from(takes), left - u32::from(takes));
+                left -= u32::from(takes);
+                run.rest = key as u8 & ((1 << left) - 1) | 1 << left;
             }
         }
         run
@@ -368,7 +371,7 @@ impl Code {
                 .resize(self.runs.len() + RUNS_PER_TABLE, Run::UNKNOWN);
         }
         let at = block.runs as usize + key;
-        let is_new = self.runs[at].used == Run::UNKNOWN.used || self.runs[at].hits == u32::MAX;
+        let is_new = self.runs[at].rest == Run::UNKNOWN.rest || self.runs[at].hits == u32::MAX;
         if is_new {
             self.settle(machine, id, key);
         }
@@ -387,7 +390,7 @@ impl Code {
     pub(crate) fn take_counts(&mut self, machine: &mut dyn Machine) -> Vec<u64> {
         for id in 0..self.blocks.len() {
             let table = self.blocks[id].runs as usize;
-            for key in (2..RUNS_PER_TABLE).take_while(|_| table != 0) {
+            for key in (2..KEYS).take_while(|_| table != 0) {
                 if self.runs[table + key].hits != 0 {
                     self.settle(machine, id as u32, key);
                 }

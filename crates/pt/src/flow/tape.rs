@@ -218,22 +218,19 @@ impl Tape {
     /// Gives the steps their times. All must have an anchor after them.
     pub fn resolve(&mut self) {
         self.anchors.extend([self.last; 2]);
+        let anchors = &self.anchors[..];
         for step in &mut self.steps {
-            let (from, to) = (
-                self.anchors[step.cycles as usize],
-                self.anchors[step.cycles as usize + 1],
-            );
+            let at = step.cycles as usize;
+            let (from, to) = (anchors[at], anchors[at + 1]);
             // With 24 bits of fraction.
             let share = ((step.ticks - from.progress) << 24) / (to.progress - from.progress).max(1);
-            let part = |whole: u64| {
-                (whole >> 24)
-                    .wrapping_mul(share)
-                    .wrapping_add((whole & 0xff_ffff).wrapping_mul(share) >> 24)
+            let wholes = [to.ticks - from.ticks, to.cycles.wrapping_sub(from.cycles)];
+            let [ticks, cycles] = if (wholes[0] | wholes[1]) >> 32 == 0 {
+                wholes.map(|whole| (whole * share) >> 24)
+            } else {
+                wholes.map(|whole| ((u128::from(whole) * u128::from(share)) >> 24) as u64)
             };
-            step.ticks = from.ticks + part(to.ticks - from.ticks);
-            step.cycles = from
-                .cycles
-                .wrapping_add(part(to.cycles.wrapping_sub(from.cycles)));
+            (step.ticks, step.cycles) = (from.ticks + ticks, from.cycles.wrapping_add(cycles));
         }
         self.anchors.clear();
     }

@@ -321,24 +321,23 @@ impl Walker {
         None
     }
 
-    /// Takes as many outcomes as the tables of runs know, and returns how many are left.
+    /// Takes as many of a key's outcomes as the tables of runs know, and returns the key of the rest.
     /// What a run does is as good as random to the host, so it is done without branching.
     #[inline(always)]
-    fn run(&mut self, code: &mut Code, bits: u64, mut count: u8) -> u8 {
+    fn run(&mut self, code: &mut Code, mut key: usize) -> usize {
         let (blocks, runs) = (&code.blocks[..], &mut code.runs[..]);
         let mut table = blocks[self.block as usize].runs as usize;
-        while count != 0 {
-            let run = &mut runs[table + key(bits, count)];
+        while key != 1 {
+            let entry = &mut runs[table + key];
+            let (run, (address, back)) = (*entry, self.returns.top());
             let (calls, returns) = (run.action == Action::Call, run.action == Action::Return);
-            let (address, back) = self.returns.top();
             if (run.instructions == 0)
                 | (run.hits == u32::MAX)
                 | returns & ((self.returns.len == 0) | (back == UNLINKED))
             {
                 break;
             }
-            run.hits += 1;
-            count -= run.used;
+            (entry.hits, key) = (run.hits + 1, run.rest.into());
             self.tape.instructions += u64::from(run.instructions);
             self.block = select_unpredictable(returns, back, run.end);
             let block = &blocks[self.block as usize];
@@ -355,14 +354,14 @@ impl Walker {
             );
             table = block.runs as usize;
         }
-        count
+        key
     }
 
     /// Takes the low `count` bits as outcomes.
     #[inline(always)]
     pub fn tnt(&mut self, world: &mut World, bits: u64, mut count: u8) {
-        if self.state == State::On && self.deferred.1 == 0 && !world.detailed {
-            count = self.run(world.code, bits, count);
+        if self.state == State::On && self.deferred.1 == 0 && !world.detailed && count <= RUN_BITS {
+            count = self.run(world.code, key(bits, count)).ilog2() as u8;
             if count == 0 {
                 return;
             }
@@ -378,11 +377,13 @@ impl Walker {
         }
         while count > 0 && self.state == State::On {
             if !world.detailed {
-                count = self.run(world.code, bits, count);
+                let first = key(bits, count);
+                let rest = self.run(world.code, first);
+                count -= (first.ilog2() - rest.ilog2()) as u8;
+                // In a long TNT, more outcomes now fit in a key.
                 if count == 0
-                    || world
-                        .code
-                        .learn(world.machine, self.block, key(bits, count))
+                    || key(bits, count) != rest
+                    || world.code.learn(world.machine, self.block, rest)
                 {
                     continue;
                 }

@@ -1,0 +1,115 @@
+//! Applies a batch of steps to its thread's stack, and charges what lies between them.
+
+use std::ops::Range;
+
+use super::{Chart, Cost, Observers, Profile, Stack, Visit};
+use crate::flow::{Action, Step};
+
+/// A part of the trace to sum up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// A block counts if it ends after the start and no later than the end.
+    pub time: Range<u64>,
+    /// `None` is every stream.
+    pub streams: Option<Vec<usize>>,
+    /// `None` is every thread.
+    pub threads: Option<Vec<u32>>,
+    /// Whether to fill [`Profile::counts`] and [`Profile::visits`], which takes several times as long.
+    pub blocks: bool,
+}
+
+/// Steps of one stream and one thread.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch<'a> {
+    pub steps: &'a [Step],
+    /// One for each step.
+    pub times: &'a [u64],
+}
+
+impl Batch<'_> {
+    /// `counted` holds the stream's totals at its last step.
+    pub fn book(
+        self,
+        stack: &mut Stack,
+        counted: &mut Cost,
+        to: &mut Observers,
+        window: Option<&Window>,
+    ) {
+        *counted = match (&mut to.profile, &mut to.chart, window) {
+            (Some(profile), Some(chart), None) => {
+                self.book_whole(stack, *counted, to.thread, profile, chart)
+            }
+            _ => self.book_any(stack, *counted, to, window),
+        };
+    }
+
+    /// A copy for the first pass, from which the compiler drops all that is optional.
+    #[inline(never)]
+    fn book_whole(
+        self,
+        stack: &mut Stack,
+        counted: Cost,
+        thread: u32,
+        profile: &mut Profile,
+        chart: &mut Chart,
+    ) -> Cost {
+        let to = &mut Observers {
+            thread,
+            profile: Some(profile),
+            chart: Some(chart),
+            counted: true,
+        };
+        self.book_any(stack, counted, to, None)
+    }
+
+    #[inline(always)]
+    fn book_any(
+        self,
+        stack: &mut Stack,
+        mut counted: Cost,
+        to: &mut Observers,
+        window: Option<&Window>,
+    ) -> Cost {
+        for (step, &time) in self.steps.iter().zip(self.times) {
+            let now = Cost {
+                instructions: step.instructions,
+                time: time.max(stack.time),
+                cycles: step.cycles,
+            };
+            let mut cost = Cost {
+                instructions: now.instructions - counted.instructions,
+                time: now.time - stack.time,
+                cycles: now.cycles.saturating_sub(counted.cycles),
+            };
+            counted = now;
+            stack.instructions += cost.instructions;
+            if let Some(profile) = to.profile.as_mut().filter(|_| to.counted) {
+                if let Some(Window { time, blocks, .. }) = window {
+                    let inside = (now.time > time.start || time.start == 0) && now.time <= time.end;
+                    let overlap = now
+                        .time
+                        .min(time.end)
+                        .saturating_sub(stack.time.max(time.start));
+                    cost = Cost {
+                        time: overlap,
+                        ..if inside { cost } else { Cost::default() }
+                    };
+                    if inside && *blocks && step.action == Action::Block {
+                        profile.visit(Visit {
+                            block: step.function,
+                            thread: to.thread,
+                            address: step.address,
+                            depth: stack.depth(),
+                            time: now.time,
+                        });
+                    }
+                }
+                if let Some(node) = stack.running() {
+                    profile.charge(node, cost);
+                }
+            }
+            stack.apply(to, step, now.time);
+        }
+        counted
+    }
+}
