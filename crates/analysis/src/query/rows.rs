@@ -1,7 +1,7 @@
 //! What a pass is given: the records of one chunk that pass the filter.
 
 use super::row_set::{RowBuffer, RowSet};
-use crate::store::{CHUNK_ROWS, Chunk, Row, Unpacked};
+use crate::store::{CHUNK_ROWS, Chunk, Packed, Row, Unpacked};
 
 #[derive(Clone, Copy)]
 pub struct Rows<'a, 'b> {
@@ -37,21 +37,51 @@ impl<'a, 'b> Rows<'a, 'b> {
         })
     }
 
-    /// Gives `visit` each row's site, kind and latency. It is the fastest way through many rows.
-    #[inline(always)]
-    pub fn for_each(self, scratch: &mut [Unpacked; 3], mut visit: impl FnMut([u32; 3])) {
-        let columns = [&self.chunk.site, &self.chunk.kind, &self.chunk.latency];
-        let indexes = self
-            .indexes
-            .iter()
-            .map(|&row| usize::from(row) % CHUNK_ROWS);
-        if self.indexes.len() < CHUNK_ROWS / 16 {
-            return indexes
-                .for_each(|row| visit(std::array::from_fn(|i| columns[i].get(row) as u32)));
+    /// The fastest way through many rows.
+    pub(super) fn columns(self, [sites, kinds, latencies]: &mut [Unpacked; 3]) -> Columns<'_> {
+        Columns {
+            sites: values(&self.chunk.site, self.indexes, sites),
+            kinds: values(&self.chunk.kind, self.indexes, kinds),
+            latencies: values(&self.chunk.latency, self.indexes, latencies),
         }
-        for (column, out) in columns.iter().zip(&mut *scratch) {
-            column.unpack(out);
+    }
+}
+
+/// The low 32 bits of a column's values in some ascending rows.
+fn values<'a>(column: &Packed, rows: &[u16], out: &'a mut Unpacked) -> &'a [u32] {
+    let len = rows.len();
+    if len >= CHUNK_ROWS / 8 && usize::from(rows[len - 1] - rows[0]) == len - 1 {
+        column.unpack(out);
+        return &out[rows[0].into()..][..len];
+    }
+    column.gather(rows, out);
+    &out[..len]
+}
+
+/// A value for each of some rows. Give each table a loop of its own, with no call in it: a browser's compiler
+/// otherwise runs out of registers.
+#[derive(Clone, Copy)]
+pub(super) struct Columns<'a> {
+    pub sites: &'a [u32],
+    pub kinds: &'a [u32],
+    pub latencies: &'a [u32],
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn picks_values_of_any_width(bits in 0..40_u32, least: u32, ends in [0..CHUNK_ROWS, 0..CHUNK_ROWS], step in 1..40_usize, is_whole: bool) {
+            let value = |row: usize| u64::from(least) + (row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) % (1 << bits);
+            let (first, last) = (ends[0].min(ends[1]), ends[0].max(ends[1]));
+            let column = Packed::new(&Vec::from_iter((0..=last).map(value))).unwrap();
+            let rows = (first..=last).step_by(if is_whole { 1 } else { step });
+            let (indexes, mut out) = (Vec::from_iter(rows.clone().map(|row| row as u16)), [0; CHUNK_ROWS]);
+            prop_assert_eq!(values(&column, &indexes, &mut out), Vec::from_iter(rows.map(|row| value(row) as u32)));
         }
-        indexes.for_each(|row| visit(std::array::from_fn(|i| scratch[i][row])));
     }
 }

@@ -2,29 +2,34 @@
 
 use std::rc::Rc;
 
+use wide::u32x4;
+
+use super::rows::Columns;
 use super::{Rows, Tally};
-use crate::store::{Profile, Unpacked};
+use crate::store::Profile;
 
 /// The tally of at most 255 SPE records in a quarter of the room: a byte for each count, then 32 bits of latency.
 #[derive(Clone, Copy, Default)]
-#[repr(align(16))]
-struct Narrow([u64; 2]);
+struct Narrow(u32x4);
 
 impl Narrow {
     fn of(kind: &Tally) -> Self {
-        let word = |counts: &[u32]| {
-            (counts.iter().rev()).fold(0, |word, &count| word << 8 | u64::from(count))
-        };
-        Self([word(&kind.counts[..8]), word(&kind.counts[8..])])
+        let word =
+            |i: usize| u32::from_le_bytes(std::array::from_fn(|j| kind.counts[4 * i + j] as u8));
+        Self(u32x4::from_array([word(0), word(1), word(2), 0]))
     }
 
-    #[inline(never)]
+    fn records(self) -> u8 {
+        self.0.to_array()[0] as u8
+    }
+
+    #[inline(always)]
     fn spill(&mut self, wide: &mut Tally) {
-        let Self(words) = std::mem::take(self);
+        let (weight, words) = (self.records().into(), std::mem::take(self).0.to_array());
         *wide += &Tally {
-            counts: std::array::from_fn(|i| (words[i / 8] >> (i % 8 * 8) & 0xff) as u32),
-            latency: words[1] >> 32,
-            weight: words[0] & 0xff,
+            counts: std::array::from_fn(|i| words[i / 4].to_le_bytes()[i % 4].into()),
+            latency: words[3].into(),
+            weight,
         };
     }
 }
@@ -50,38 +55,30 @@ impl SiteTallies {
         }
     }
 
-    /// `also` is given each record's kind and latency.
-    #[inline(always)]
-    pub fn add(&mut self, rows: Rows, scratch: &mut [Unpacked; 3], mut also: impl FnMut(u32, u32)) {
+    #[inline(never)]
+    pub(super) fn add(&mut self, rows: Rows, columns: Columns) {
         let (narrow, wide, kinds) = (
             &mut self.narrow[..],
             &mut self.wide[..],
             &self.narrow_kinds[..],
         );
         if narrow.is_empty() {
-            return rows.iter().for_each(|row| {
-                wide[row.site()].add(row, &self.wide_kinds);
-                also(row.kind() as u32, row.latency() as u32);
-            });
+            return (rows.iter()).for_each(|row| wide[row.site()].add(row, &self.wide_kinds));
         }
-        rows.for_each(
-            scratch,
-            #[inline(always)]
-            |[site, kind, latency]| {
-                let (sum, Narrow([low, high])) = (&mut narrow[site as usize], kinds[kind as usize]);
-                // SPE's counters have at most 16 bits.
-                *sum = Narrow([sum.0[0] + low, sum.0[1] + (high | u64::from(latency) << 32)]);
-                if sum.0[0] as u8 == u8::MAX {
-                    sum.spill(&mut wide[site as usize]);
-                }
-                also(kind, latency);
-            },
-        );
+        let records = (columns.sites.iter().zip(columns.kinds)).zip(columns.latencies);
+        for ((&site, &kind), &latency) in records {
+            let sum = &mut narrow[site as usize];
+            // SPE's counters have at most 16 bits.
+            sum.0 += kinds[kind as usize].0 | u32x4::from_array([0, 0, 0, latency]);
+            if sum.records() == u8::MAX {
+                sum.spill(&mut wide[site as usize]);
+            }
+        }
     }
 
     pub fn so_far(&mut self) -> &mut Vec<Tally> {
         for (narrow, wide) in self.narrow.iter_mut().zip(&mut self.wide) {
-            if narrow.0[0] != 0 {
+            if narrow.records() != 0 {
                 narrow.spill(wide);
             }
         }

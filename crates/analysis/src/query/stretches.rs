@@ -30,9 +30,10 @@ struct Sums {
 }
 
 impl Sums {
-    #[inline(never)]
     fn add(&mut self, rows: Rows, scratch: &mut [Unpacked; 3]) {
-        self.by_site.add(rows, scratch, self.totals.counter(rows));
+        let columns = rows.columns(scratch);
+        self.by_site.add(rows, columns);
+        self.totals.add(rows, columns);
     }
 
     /// Makes these the sums of the other records of some stretches.

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::row_set::RowSet;
+use super::rows::Columns;
 use super::{Rows, Scope, Work};
 use crate::store::{CHUNK_ROWS, Chunk, Kind, Profile, Unpacked};
 
@@ -33,17 +34,24 @@ impl Totals {
         }
     }
 
-    /// Counts rows by lane. What it returns must then be given the kind and latency of each.
-    #[inline(always)]
-    pub(super) fn counter(&mut self, rows: Rows) -> impl FnMut(u32, u32) + use<'_> {
+    /// Counts rows by lane, kind and latency.
+    #[inline(never)]
+    pub(super) fn add(&mut self, rows: Rows, columns: Columns) {
         for (lane, run) in rows.runs() {
             self.by_lane[lane] += run.indexes.len() as u64;
         }
         let (by_kind, by_latency) = (&mut self.by_kind[..], &mut self.by_latency[..LATENCIES]);
-        |kind, latency| {
+        let mut count = |(&kind, &latency): (&u32, &u32)| {
             by_kind[kind as usize] += 1;
             by_latency[(latency as usize).min(LATENCIES - 1)] += 1;
+        };
+        // Browsers do not unroll loops.
+        let (kinds, last_kinds) = columns.kinds.as_chunks::<4>();
+        let (latencies, last_latencies) = columns.latencies.as_chunks::<4>();
+        for (kinds, latencies) in kinds.iter().zip(latencies) {
+            kinds.iter().zip(latencies).for_each(&mut count);
         }
+        last_kinds.iter().zip(last_latencies).for_each(count);
     }
 
     /// How many records are of a kind that passes `test`.
@@ -76,23 +84,15 @@ struct Counting {
 impl Counting {
     #[inline(never)]
     fn add(&mut self, rows: Rows, scratch: &mut [Unpacked; 3]) {
-        let (low, high, mut count) = (
-            &mut self.low[..],
-            &mut self.high[..],
-            self.totals.counter(rows),
-        );
-        rows.for_each(
-            scratch,
-            #[inline(always)]
-            |[site, kind, latency]| {
-                let low = &mut low[site as usize];
-                *low = low.wrapping_add(1);
-                if *low == 0 {
-                    high[site as usize] += 256;
-                }
-                count(kind, latency);
-            },
-        );
+        let (low, high, columns) = (&mut self.low[..], &mut self.high[..], rows.columns(scratch));
+        for &site in columns.sites {
+            let low = &mut low[site as usize];
+            *low = low.wrapping_add(1);
+            if *low == 0 {
+                high[site as usize] += 256;
+            }
+        }
+        self.totals.add(rows, columns);
     }
 
     fn finish(self) -> Totals {

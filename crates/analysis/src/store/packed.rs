@@ -148,6 +148,29 @@ impl Packed {
         }
     }
 
+    /// Like [`Packed::unpack`], for only these rows.
+    pub fn gather(&self, rows: &[u16], out: &mut Unpacked) {
+        #[inline(always)]
+        fn pick<const WIDTH: usize>(column: &Packed, rows: &[u16], out: &mut [u32]) {
+            let (offsets, least) = (column.bytes.as_chunks::<WIDTH>().0, column.least as u32);
+            for (out, &row) in out.iter_mut().zip(rows) {
+                let mut offset = [0; 4];
+                offset[..WIDTH].copy_from_slice(&offsets[usize::from(row)]);
+                *out = least.wrapping_add(u32::from_le_bytes(offset));
+            }
+        }
+        if rows.len() >= CHUNK_ROWS / 16 {
+            self.prefetch();
+        }
+        match self.width {
+            1 => pick::<1>(self, rows, out),
+            2 => pick::<2>(self, rows, out),
+            4 => pick::<4>(self, rows, out),
+            _ => (out.iter_mut().zip(rows))
+                .for_each(|(out, &row)| *out = self.get(row.into()) as u32),
+        }
+    }
+
     /// Sets a bit for each row whose value `table` marks with 1. Bits past the last row mean nothing.
     pub fn look_up(&self, table: &Marks, out: &mut [u64; CHUNK_ROWS / 64]) {
         #[inline(always)]

@@ -105,7 +105,7 @@ impl<'a> Evidence<'a> {
     /// is judged by its function. `amount` counts the records that show it.
     fn suspects(
         &self,
-        among: fn(&Tally) -> u64,
+        among: impl Fn(&Tally) -> u64,
         test: impl Fn(&Tally) -> bool,
         amount: impl Fn(&Tally) -> u64,
     ) -> Vec<Suspect> {
