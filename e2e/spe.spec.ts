@@ -148,3 +148,23 @@ test("every example opens, and is labelled synthetic", async ({ viewer, page }) 
     await expect(examples.first()).toBeVisible();
   }
 });
+
+test("a slow answer dims the figures that it will replace", async ({ viewer, page, example: { capture } }) => {
+  await viewer.open(capture);
+  const figures = viewer.panel("figures").locator("> :not(header)").first();
+  const release = await page.workers()[0].evaluateHandle(() => {
+    const [post, held] = [postMessage, [] as unknown[]];
+    globalThis.postMessage = (message: unknown) => held.push(message);
+    return () => {
+      globalThis.postMessage = post;
+      for (const message of held) post(message);
+    };
+  });
+  await page.evaluate(() => {
+    location.hash = "op=load";
+  });
+  await expect(figures).toHaveCSS("opacity", "0.55");
+  await release.evaluate((release) => release());
+  await viewer.settle();
+  await expect(figures).toHaveCSS("opacity", "1");
+});

@@ -32,6 +32,7 @@ pub fn screen(app: App) -> impl IntoView {
         )
     });
     status::publish_state(app);
+    status::mark_slow_answers(app);
     let has_preview = Memo::new(move |_| app.engine.preview.read().is_some());
     let main = move || match (has_preview.get(), has_page.get()) {
         (true, _) => preview::preview(app),

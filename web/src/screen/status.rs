@@ -1,5 +1,7 @@
 //! Telling what is going on: the page's state, progress, messages and the tooltip.
 
+use std::time::Duration;
+
 use leptos::ev;
 use leptos::html::Div;
 use leptos::prelude::*;
@@ -10,6 +12,8 @@ use crate::{browser, open};
 
 /// Messages past this many are counted, since a folder can bring thousands.
 const MOST_MESSAGES: usize = 4;
+/// An answer that takes longer dims what it will replace.
+const SLOW: Duration = Duration::from_millis(350);
 
 /// Keeps `data-state` and `data-busy` on the body, for scripts that drive the page.
 pub fn publish_state(app: App) {
@@ -23,7 +27,7 @@ pub fn publish_state(app: App) {
                     drawn.set(edition);
                 }
             };
-            set_timeout(settle, std::time::Duration::ZERO);
+            set_timeout(settle, Duration::ZERO);
         }
     });
     Effect::new(move || {
@@ -40,6 +44,22 @@ pub fn publish_state(app: App) {
         };
         _ = browser::body().set_attribute("data-state", state);
         _ = browser::body().toggle_attribute_with_force("data-busy", app.engine.busy.get());
+    });
+}
+
+/// Keeps the class `slow` on the body. A delayed CSS transition would repaint every panel for quick answers too.
+pub fn mark_slow_answers(app: App) {
+    let busy = Memo::new(move |_| app.engine.busy.get());
+    let mark = |is_slow: bool| {
+        _ = browser::body()
+            .class_list()
+            .toggle_with_force("slow", is_slow)
+    };
+    Effect::new(move |timer: Option<Option<TimeoutHandle>>| {
+        timer.flatten().inspect(TimeoutHandle::clear);
+        mark(false);
+        busy.get()
+            .then(|| set_timeout_with_handle(move || mark(true), SLOW).ok())?
     });
 }
 
