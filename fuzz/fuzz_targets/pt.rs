@@ -115,5 +115,5 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     function_totals(&whole.tree());
     let half = index.end / 2..index.end;
     run(Pass::chart(&index, half.clone(), 0, 64), trace).finish_chart(&index);
-    run(Pass::calls(&index, half), trace).finish_calls(&index);
+    run(Pass::calls(&index, half, None, None), trace).finish_calls(&index);
 });

@@ -218,9 +218,15 @@ impl Pass {
 
     /// A pass for every single call in a window. They are taken with [`Self::take_calls`] as it goes.
     /// With `contexts`, a call has a slice for each stay of its thread in those that are true.
-    pub fn calls(index: &Index, window: Range<u64>, contexts: Option<Vec<bool>>) -> Self {
+    /// With `picks`, which says how many of each block's instructions count, a slice has only its own of those.
+    pub fn calls(
+        index: &Index,
+        window: Range<u64>,
+        contexts: Option<Vec<bool>>,
+        picks: Option<Vec<u16>>,
+    ) -> Self {
         Self {
-            chart: Some(Chart::list(window.clone())),
+            chart: Some(Chart::list(window.clone(), picks)),
             stays: contexts.map(|contexts| Stays {
                 contexts,
                 is_here: Vec::new(),
@@ -327,7 +333,8 @@ impl Pass {
         world.detailed = self
             .window
             .as_ref()
-            .is_some_and(|window| window.blocks && start >= window.time.start);
+            .is_some_and(|window| window.blocks && start >= window.time.start)
+            || self.chart.as_ref().is_some_and(Chart::has_picks);
         let before = self
             .window
             .as_ref()

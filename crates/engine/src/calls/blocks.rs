@@ -27,6 +27,17 @@ impl Cached for Vec<Target> {
 }
 
 impl Calls<'_> {
+    /// How many instructions of each block pass, if the filter is finer than functions.
+    pub(super) fn picks(&self) -> Option<Vec<u16>> {
+        let passing = self.passing();
+        let (marks, instructions) = (passing.instructions.as_ref()?, self.instructions());
+        let count = |block: usize| {
+            let own = instructions.of_block(block).iter();
+            own.filter(|&&it| marks[it as usize]).count() as u16
+        };
+        Some((0..self.blocks().len()).map(count).collect())
+    }
+
     /// Blocks that an interrupt cut short, and those of a patched kernel, share their start with others.
     pub async fn targets(&self) -> Rc<Vec<Target>> {
         let totals = self.totals_of(self.window(true)).await;
@@ -34,21 +45,14 @@ impl Calls<'_> {
             .cached((self.source.clone(), self.filter.clone()), || {
                 let (passing, mut places, mut targets) =
                     (self.passing(), FxHashMap::default(), Vec::new());
+                let picks = self.picks();
                 for (id, (block, &count)) in
                     self.blocks().iter().zip(&totals.profile.counts).enumerate()
                 {
-                    let each = match &passing.instructions {
-                        Some(marks) => self
-                            .instructions()
-                            .of_block(id)
-                            .iter()
-                            .filter(|&&it| marks[it as usize])
-                            .count() as u64,
-                        None => block.instructions.into(),
-                    };
+                    let each = u64::from(picks.as_ref().map_or(block.instructions, |it| it[id]));
                     if count == 0
                         || !passes(&passing.functions, block.function)
-                        || each == 0 && passing.instructions.is_some()
+                        || each == 0 && picks.is_some()
                     {
                         continue;
                     }

@@ -24,11 +24,13 @@ pub struct Call<'a> {
     pub start: u64,
     pub end: u64,
     /// With those of its callees, and also those outside the selection. A gap has only those of the known code that it calls.
+    /// Under a filter that is finer than functions, they are only its own that pass.
     pub instructions: Option<u64>,
     pub is_gap: bool,
     /// False for time that there is no trace of. It counts for no function, not even those around it.
     pub is_traced: bool,
-    /// Whether its function passes the filter. The others come too, since a stack needs them.
+    /// Whether its function passes the filter and, under a finer one, whether it ran any code that does.
+    /// The others come too, since a stack needs them.
     pub is_picked: bool,
 }
 
@@ -52,6 +54,7 @@ impl<'c> CallWalk<'c> {
                 &calls.flow.index,
                 window.time,
                 window.contexts.filter(cuts_a_thread),
+                calls.picks(),
             )),
             threads: calls.threads(),
             calls,
@@ -92,7 +95,8 @@ impl<'c> CallWalk<'c> {
                 instructions: Some(slice.instructions).filter(|&count| count > 0 || !is_gap),
                 is_gap,
                 is_traced: ![Gap::Off as u32, Gap::Lost as u32].contains(&slice.function),
-                is_picked: passes(&passing.functions, slice.function),
+                is_picked: passes(&passing.functions, slice.function)
+                    && (passing.instructions.is_none() || slice.instructions > 0),
             });
         }
         self.pass.is_some()

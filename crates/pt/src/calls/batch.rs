@@ -124,6 +124,9 @@ impl Batch<'_> {
                     profile.charge(node, cost);
                 }
             }
+            if let (None, Some(chart), Action::Block) = (&to.profile, &mut to.chart, step.action) {
+                chart.visit(to.thread, stack.depth() - 1, step.function, now.time);
+            }
             stack.apply(to, step, now.time);
             // A step enters one function at most, which is then the one that runs.
             if let (Some(split), Some(profile)) = (split, &mut to.profile)

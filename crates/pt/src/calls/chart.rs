@@ -3,6 +3,8 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::cost::slot;
 
 /// Calls further than this from a thread's first are not charted.
@@ -98,6 +100,16 @@ pub struct Chart {
     coarser: Vec<Chart>,
     /// Whether it keeps every call, however deep, in the order in which they end.
     is_list: bool,
+    picks: Option<Picks>,
+}
+
+/// Makes a list's [`Slice::instructions`] those of some instructions only, without the callees'.
+#[derive(Clone, Debug)]
+struct Picks {
+    /// How many each block has.
+    in_block: Vec<u16>,
+    /// How many the open call of each thread and depth has run.
+    run: FxHashMap<(u32, i32), u64>,
 }
 
 impl Chart {
@@ -112,9 +124,13 @@ impl Chart {
     }
 
     /// A chart that merges nothing, to be drained as it fills.
-    pub(crate) fn list(window: Range<u64>) -> Self {
+    pub(crate) fn list(window: Range<u64>, picks: Option<Vec<u16>>) -> Self {
         Self {
             is_list: true,
+            picks: picks.map(|in_block| Picks {
+                in_block,
+                run: FxHashMap::default(),
+            }),
             ..Self::new(window, 0, usize::MAX)
         }
     }
@@ -129,13 +145,40 @@ impl Chart {
         &self.slices
     }
 
+    /// Whether it must hear of each block.
+    pub(crate) fn has_picks(&self) -> bool {
+        self.picks.is_some()
+    }
+
+    /// A block of the open call at a depth has ended. It counts as it does for a [`Window`](crate::Window).
+    pub(crate) fn visit(&mut self, thread: u32, depth: i32, block: u32, end: u64) {
+        if let Some(Picks { in_block, run }) = &mut self.picks
+            && let Some(&count @ 1..) = in_block.get(block as usize)
+            && (end > self.window.start || self.window.start == 0)
+            && end <= self.window.end
+        {
+            *run.entry((thread, depth)).or_default() += u64::from(count);
+        }
+    }
+
+    #[inline(never)]
+    fn add_to_list(&mut self, mut slice: Slice) {
+        if let Some(picks) = &mut self.picks {
+            slice.instructions = picks.run.remove(&(slice.thread, slice.depth)).unwrap_or(0);
+        }
+        self.slices.push(slice);
+    }
+
     #[inline(always)]
     pub(crate) fn add(&mut self, slice: Slice) {
         if slice.end < self.window.start || slice.start >= self.window.end {
             return;
         }
         if self.is_list | (slice.depth.abs() > DEEPEST) {
-            return self.slices.extend(self.is_list.then_some(slice));
+            if self.is_list {
+                self.add_to_list(slice);
+            }
+            return;
         }
         let depths = slot(&mut self.open, slice.thread as usize, Vec::new());
         // Depths 0, -1, 1, -2 and so on, since few threads go far either way.

@@ -25,6 +25,8 @@ use crate::sources::Sources;
 const MOST_SAMPLES: u64 = 5_000_000;
 /// A call makes two samples.
 const MOST_CALLS: u64 = MOST_SAMPLES / 2;
+/// Weights have 31 bits.
+const HEAVIEST: u64 = i32::MAX as u64;
 
 struct Firefox {
     profile: Profile,
@@ -37,6 +39,7 @@ struct Firefox {
 enum Weight {
     Period,
     Duration,
+    Instructions,
 }
 
 /// A call, until all are there to be put in order.
@@ -49,6 +52,7 @@ struct Held {
     name: Option<StringHandle>,
     /// Whether its own time passes the filter.
     is_picked: bool,
+    instructions: u64,
 }
 
 /// Writes weights that are durations as milliseconds, which the format wants. The library holds only integers,
@@ -112,7 +116,12 @@ impl Firefox {
             let process = self.processes.entry(pid);
             let process = *process.or_insert_with(|| self.profile.add_process(name, pid, at(0)));
             let thread = self.profile.add_thread(process, tid, at(0), pid == tid);
-            self.profile.set_thread_name(thread, name);
+            let unit = match weight {
+                Weight::Instructions => " (weights are instructions)",
+                _ => "",
+            };
+            self.profile
+                .set_thread_name(thread, &format!("{name}{unit}"));
             if weight == Weight::Duration {
                 self.profile
                     .set_thread_samples_weight_type(thread, WeightType::TracingMs);
@@ -139,7 +148,6 @@ impl Firefox {
     /// A sample for a span in which one stack ran. It weighs the span's length.
     /// A sample lasts until the next, so one without a stack or a weight marks where nothing was traced.
     fn add_span(&mut self, thread: ThreadHandle, top: Option<StackHandle>, span: Range<u64>) {
-        const HEAVIEST: u64 = i32::MAX as u64;
         let most = if top.is_some() { 1 << 12 } else { 1 };
         // A damaged timestamp must not become billions of samples.
         for start in span.clone().step_by(HEAVIEST as usize).take(most) {
@@ -171,7 +179,26 @@ impl Firefox {
             .add_sample(thread, at(now), None, CpuDelta::ZERO, 0);
     }
 
-    /// A sample weighs its period. Weights have 31 bits, so those of a profile with longer periods are scaled alike.
+    /// A sample for each call that ran picked instructions, which it weighs. `calls` are one thread's, callees first.
+    fn add_instructions(&mut self, thread: ThreadHandle, calls: &[Held]) {
+        let (mut open, mut samples) = (Vec::<(u32, StackHandle)>::new(), Vec::new());
+        for (call, name) in calls.iter().rev().filter_map(|it| Some((it, it.name?))) {
+            open.truncate(open.partition_point(|it| it.0 < call.depth));
+            let top = self.call(thread, open.last().map(|it| it.1), name);
+            open.push((call.depth, top));
+            samples.extend(call.is_picked.then_some((call, top)));
+        }
+        samples.sort_by_key(|(call, _)| call.start);
+        for (call, top) in samples {
+            for done in (0..call.instructions).step_by(HEAVIEST as usize) {
+                let weight = (call.instructions - done).min(HEAVIEST) as i32;
+                self.profile
+                    .add_sample(thread, at(call.start), Some(top), CpuDelta::ZERO, weight);
+            }
+        }
+    }
+
+    /// A sample weighs its period. Those of a profile with longer periods are scaled alike.
     async fn add_samples(
         &mut self,
         samples: &Samples<'_>,
@@ -186,7 +213,7 @@ impl Firefox {
         if records > MOST_SAMPLES {
             return too_many(MOST_SAMPLES, profile.nouns());
         }
-        let scale = samples.longest_period().await.div_ceil(i32::MAX as u64);
+        let scale = samples.longest_period().await.div_ceil(HEAVIEST);
         let span = samples
             .filter
             .time
@@ -214,24 +241,37 @@ impl Firefox {
         Ok(())
     }
 
-    /// Under a filter on the code, stacks stay whole, and only the time in that code has weight.
+    /// Under a filter on the code, stacks stay whole, and only the time in that code has weight. Time is not known
+    /// for a piece of a function, so under a finer filter its instructions have.
     async fn add_trace(&mut self, trace: &Calls<'_>, tracks: &mut Tracks) -> Result<(), String> {
         let (mut walk, mut calls, mut has_more) = (CallWalk::new(trace), Vec::new(), true);
+        let weight = match trace.picks_instructions() {
+            true => Weight::Instructions,
+            false => Weight::Duration,
+        };
         while has_more {
             has_more = walk.advance(|call| {
                 calls.push(Held {
-                    thread: self.thread(tracks.of_call(&call, trace.axis.unit), Weight::Duration),
+                    thread: self.thread(tracks.of_call(&call, trace.axis.unit), weight),
                     start: call.start,
                     depth: call.depth,
                     end: call.end,
                     name: (call.is_traced).then(|| self.profile.intern_string(&call.function.key)),
                     is_picked: call.is_picked,
+                    instructions: call.instructions.unwrap_or(0),
                 });
             });
             if calls.len() as u64 > MOST_CALLS {
                 return too_many(MOST_CALLS, "calls");
             }
             engine::pause().await;
+        }
+        if weight == Weight::Instructions {
+            calls.sort_by_key(|call| call.thread);
+            for calls in calls.chunk_by(|a, b| a.thread == b.thread) {
+                self.add_instructions(calls[0].thread, calls);
+            }
+            return Ok(());
         }
         calls.retain(|call| call.start < call.end);
         calls.sort_by_key(|call| (call.thread, call.start, call.depth));

@@ -163,6 +163,66 @@ fn a_filter_on_the_code_narrows_the_exports_as_it_does_the_page() {
 }
 
 #[test]
+fn under_a_line_or_an_instruction_the_exports_hold_only_that_code() {
+    let format = Format {
+        cpus: 2,
+        quantum: 1500,
+        ..Format::default()
+    };
+    let made = make(Program::Server, 2, 9000, format);
+    let session = made.open();
+    let (path, binary) = &made.run.binaries[0];
+    let mut library = symbols::Library::default();
+    library.add(path, binary.clone()).unwrap();
+    let module = library.module_of(path, library.elves().next().unwrap().1);
+    // Few calls of cache_insert make the cache grow.
+    let name = |step: &Step| module.function(step.address).unwrap().mangled;
+    let steps = &made.run.recording.steps;
+    let grows = steps.iter().position(|it| name(it) == "cache_grow");
+    let address = steps[grows.unwrap() - 1].address;
+    let (pc, line) = (format!("pc={address:#x}"), module.line(address).unwrap().1);
+    let all = made.truth.iter().flatten();
+    let times = all.filter(|it| it.0.address == address).count();
+    assert_eq!(export::csv(&session, Export::Calls, &pc).len(), times);
+    assert!(export::csv(&session, Export::Calls, "function=cache_insert").len() > 10 * times);
+
+    let end = whole(&session).1;
+    for filter in [
+        pc,
+        format!("line=server.c:{line}"),
+        "file=bare.h&cpu=1".to_owned(),
+        format!("line!=server.c:{line}&time={}-{}", end / 3, end / 2),
+    ] {
+        let sum = |each: &mut dyn Iterator<Item = (&str, u64)>| {
+            let mut sums = BTreeMap::<String, u64>::new();
+            each.for_each(|(name, count)| *sums.entry(name.to_owned()).or_default() += count);
+            sums
+        };
+        let report = support::json(&session, &filter);
+        let functions = report["functions"].as_array().unwrap().iter();
+        let page = sum(&mut functions.map(|it| {
+            (
+                it["name"].as_str().unwrap(),
+                it["instructions"].as_u64().unwrap(),
+            )
+        }));
+        assert!(!page.is_empty(), "{filter}");
+        let rows = export::csv(&session, Export::Calls, &filter);
+        let csv = sum(&mut rows
+            .iter()
+            .map(|it| (&*it["function"], it["instructions"].parse().unwrap())));
+        assert_eq!(csv, page, "CSV, {filter}");
+        let trace = export::json(&session, Export::Perfetto, &filter);
+        let events = trace["traceEvents"].as_array().unwrap().iter();
+        let slices = sum(&mut events
+            .filter_map(|it| Some((it["name"].as_str()?, it["args"]["instructions"].as_u64()?))));
+        assert_eq!(slices, page, "Perfetto, {filter}");
+        let profile = export::json(&session, Export::Firefox, &filter);
+        assert_eq!(export::self_weights(&profile), page, "Firefox, {filter}");
+    }
+}
+
+#[test]
 fn each_cpus_idle_task_is_a_thread_of_its_own() {
     let session = system::idle_cpus();
     assert_exports_equal_page(&session, "");

@@ -150,6 +150,60 @@ pub fn idle_cpus() -> Session {
     open_folder(&capture_on(2, 0, "", &[], &trace))
 }
 
+/// Process 7 is `sh`, `cc` and `sh` again. Then it ends, and its pid goes to another `sh`.
+#[test]
+fn code_has_the_thread_name_and_process_of_its_moment() {
+    let [init, thread] = [1, 7].map(|tid| Thread { pid: tid, tid });
+    let name = |time, thread, name: &'static str| {
+        Record::Comm(Comm {
+            id: id(time),
+            thread,
+            name: name.into(),
+            exec: false,
+        })
+    };
+    let task = |time| Task {
+        id: id(time),
+        thread,
+        parent: init,
+        synthesized: false,
+    };
+    let records = [
+        name(0, init, "sh"),
+        Record::Fork(task(1)),
+        name(1500, thread, "cc"),
+        name(2500, thread, "sh"),
+        Record::Exit(task(3500)),
+        Record::Fork(task(3600)),
+    ];
+    // A turn runs two instructions.
+    let turns = [1000, 2000, 2100, 2200, 3000, 4000, 4100, 4200, 4300].map(|it| turn(it, b""));
+    let session = open_folder(&capture(&records, &[turns.concat(), psb(5000)].concat()));
+    let by_thread = "tab=hot&by=thread&columns=instructions";
+    assert_eq!(
+        support::texts(
+            &session,
+            by_thread,
+            "hot",
+            ["Thread", "Process", "Instructions"]
+        ),
+        [
+            ["sh (7)", "pid 7.2", "8"],
+            ["cc (7)", "pid 7", "6"],
+            ["sh (7)", "pid 7", "4"],
+        ]
+    );
+    let instructions = |fragment: &str| json(&session, fragment)["pt"]["instructions"].clone();
+    let table = rows(&session, by_thread, "hot", 0, 9);
+    let links = table
+        .rows
+        .iter()
+        .map(|it| support::follow(by_thread, &it.link));
+    assert_eq!(Vec::from_iter(links.map(|it| instructions(&it))), [8, 6, 4]);
+    let filters = ["thread=7", "process=7", "process=7.1", "process=7.2"];
+    assert_eq!(filters.map(instructions), [18, 18, 10, 8]);
+}
+
 #[test]
 fn the_kernel_is_followed_through_its_patches() {
     let poke = TextPoke {
