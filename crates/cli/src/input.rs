@@ -1,9 +1,10 @@
 //! The files and view that `report` and `export` work on.
 
 use std::collections::HashSet;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, bail};
@@ -14,6 +15,7 @@ use walkdir::WalkDir;
 
 use crate::bundle::{Bundle, Capture, Content, Search};
 use crate::output::{Inputs, say};
+use crate::storage::OnDisk;
 
 const BLOCK: usize = 256 << 10;
 
@@ -246,7 +248,8 @@ fn push_found(
             Content::Bytes(bytes) => push(session, &shown, None, &bytes[..]),
             Content::File(path) => File::open(path).and_then(|file| {
                 inputs.in_folders.push(path.clone());
-                push(session, &shown, Some(file.metadata()?), file)
+                let (path, found) = (path.clone(), file.metadata()?);
+                push(session, &shown, Some(OnDisk { path, found }), file)
             }),
         };
         refusals.extend(
@@ -260,16 +263,21 @@ fn push_found(
 fn push_file(session: &mut Session, path: &Path) -> io::Result<()> {
     let file = File::open(path)?;
     let found = Some(file.metadata()?).filter(|found| found.is_file());
-    push(session, &path.to_string_lossy(), found, file)
+    let on_disk = found.map(|found| OnDisk {
+        path: path.into(),
+        found,
+    });
+    push(session, &path.to_string_lossy(), on_disk, file)
 }
 
 fn push(
     session: &mut Session,
     name: &str,
-    found: Option<Metadata>,
+    on_disk: Option<OnDisk>,
     file: impl Read,
 ) -> io::Result<()> {
-    let size = found.as_ref().map(Metadata::len);
+    let found = on_disk.as_ref().map(|it| &it.found);
+    let size = found.map(|it| it.len());
     let modified = found.and_then(|it| it.modified().ok()?.duration_since(UNIX_EPOCH).ok());
     let progress = size
         .filter(|&size| size > 256 << 20)
@@ -282,6 +290,9 @@ fn push(
     let (mut file, mut block) = (progress.wrap_read(file), vec![0; BLOCK]);
     session.open(name, size);
     session.set_modified(modified.map(|it| it.as_secs()));
+    on_disk
+        .into_iter()
+        .for_each(|it| session.set_storage(Arc::new(it)));
     loop {
         let len = file.read(&mut block)?;
         if len == 0 || !session.push(&block[..len]) {

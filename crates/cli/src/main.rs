@@ -13,6 +13,7 @@ mod query;
 mod report;
 mod share;
 mod site;
+mod storage;
 mod view;
 
 use std::io;

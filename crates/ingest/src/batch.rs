@@ -28,6 +28,8 @@ pub struct Batch {
     pub(crate) early_parts: Vec<(String, Vec<u8>)>,
     /// Each with its path, and when it was last modified in seconds since 1970.
     pub wholes: Vec<(Whole, String, Vec<u8>, Option<u64>)>,
+    /// The same for binaries that stay on the disk.
+    pub(crate) stored: Vec<(String, symbols::Elf, Option<u64>)>,
     pub texts: Texts,
     pub refusals: Vec<String>,
     /// Files of no known kind, of which a folder has many.
@@ -52,6 +54,11 @@ pub struct Texts {
 }
 
 impl Batch {
+    /// Whether it has files other than captures and dumps.
+    pub fn has_files(&self) -> bool {
+        !self.wholes.is_empty() || !self.stored.is_empty() || self.texts.cpuinfo.is_some()
+    }
+
     pub fn refuse(&mut self, path: &str, why: &str) {
         self.refusals.push(format!("{path}: {why}."));
     }

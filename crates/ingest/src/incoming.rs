@@ -1,8 +1,10 @@
 //! One file on its way in. A gzip stream or tar archive holds further ones.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use flate2::write::MultiGzDecoder;
+use symbols::{Elf, Kind, Storage};
 use units::format;
 
 use crate::batch::Batch;
@@ -13,7 +15,9 @@ use crate::untar::{Member, Untar};
 const MOST_LAYERS: u8 = 3;
 /// Deflate alone cannot exceed 1,032 times its input; only layers of it can.
 const MOST_INFLATION: u64 = 1100;
-/// The largest binary.
+/// A smaller binary is read at once, and so outlives a rebuild.
+const LEAST_STORED: u64 = 2 << 20;
+/// The largest binary that is read whole.
 const LARGEST_WHOLE: u64 = if usize::BITS == 32 { 3 << 29 } else { 16 << 30 };
 
 pub struct Incoming {
@@ -21,6 +25,8 @@ pub struct Incoming {
     size: Option<u64>,
     /// In seconds since 1970.
     pub modified: Option<u64>,
+    /// The file itself, if it can be read again.
+    pub storage: Option<Arc<dyn Storage>>,
     layers: u8,
     stage: Stage,
 }
@@ -45,6 +51,7 @@ impl Incoming {
             path: path.to_owned(),
             size,
             modified: None,
+            storage: None,
             layers,
             stage: Stage::Head(Vec::new()),
         }
@@ -158,6 +165,14 @@ impl Incoming {
         let is_part = name
             .strip_prefix("data.")
             .is_some_and(|number| number.parse::<u32>().is_ok());
+        if let Some(storage) = self.storage.take().filter(|it| it.size() >= LEAST_STORED)
+            && symbols::recognise(&self.path, &head) == Some(Kind::Elf)
+        {
+            return match Elf::open(storage) {
+                Ok(file) => batch.stored.push((self.path.clone(), file, self.modified)),
+                Err(error) => batch.refuse(&self.path, &error.to_string()),
+            };
+        }
         self.stage = match recognise(&self.path, &head, batch.forced_format.as_deref()) {
             Content::Gzip | Content::Tar if self.layers == MOST_LAYERS => {
                 return self.refuse(

@@ -31,10 +31,11 @@ pub fn take(dataset: &mut Dataset, batch: &mut Batch, notices: &mut Vec<String>)
         && (dataset.counts.as_ref().zip(counts.as_ref()))
             .is_some_and(|(open, new)| sequel::keeps_core(&open.dump, &new.dump));
     // A dump among a folder of binaries and sources is no reason to close their capture.
-    let has_symbols = batch
-        .wholes
-        .iter()
-        .any(|(kind, ..)| *kind == Whole::Symbols);
+    let has_symbols = !batch.stored.is_empty()
+        || batch
+            .wholes
+            .iter()
+            .any(|(kind, ..)| *kind == Whole::Symbols);
     if recording.is_none() && dataset.recording.is_some() && has_symbols {
         dataset.counts = dataset.counts.take().or(counts.take().map(Rc::new));
     }
@@ -124,7 +125,11 @@ fn add_pass(dataset: &mut Dataset, new: &mut Option<Counts>, notices: &mut Vec<S
 
 /// Takes the binaries, sources and vendors' tables.
 fn take_wholes(dataset: &mut Dataset, batch: &mut Batch, notices: &mut Vec<String>) {
-    let mut added = 0;
+    let mut added = batch.stored.len() as u64;
+    for (path, file, modified) in std::mem::take(&mut batch.stored) {
+        dataset.library.add_elf(&path, file, modified);
+        dataset.files.push(symbols::file_name(&path).to_owned());
+    }
     for (kind, path, bytes, modified) in std::mem::take(&mut batch.wholes) {
         let outcome = match kind {
             Whole::Diagnosis => Err("only one doctor's report is shown at a time".to_owned()),

@@ -12,41 +12,42 @@ use crate::frame::Frame;
 use crate::split::SplitFiles;
 
 struct Loaded {
-    file: Arc<Elf>,
+    little_endian: bool,
     sections: DwarfSections<Contents>,
 }
 
 impl Loaded {
-    fn new(file: Arc<Elf>) -> std::io::Result<Self> {
+    fn new(file: &Elf) -> std::io::Result<Self> {
         let sections = DwarfSections::load(|id| match id {
             // Large, and about variables and macros.
             SectionId::DebugLoc | SectionId::DebugLocLists | SectionId::DebugTypes => {
-                Ok(Contents::InFile(0..0))
+                Ok(Contents::default())
             }
             SectionId::DebugMacro | SectionId::DebugMacinfo | SectionId::DebugNames => {
-                Ok(Contents::InFile(0..0))
+                Ok(Contents::default())
             }
             _ => file.contents(id.name()),
         })?;
-        Ok(Self { file, sections })
+        Ok(Self {
+            little_endian: file.little_endian,
+            sections,
+        })
     }
 
     fn borrow(&self) -> gimli::Dwarf<Reader<'_>> {
-        let endian = if self.file.little_endian {
+        let endian = if self.little_endian {
             RunTimeEndian::Little
         } else {
             RunTimeEndian::Big
         };
-        self.sections.borrow(|contents| match contents {
-            Contents::InFile(range) => EndianSlice::new(&self.file.bytes()[range.clone()], endian),
-            Contents::Inflated(bytes) => EndianSlice::new(bytes, endian),
-        })
+        self.sections
+            .borrow(|contents| EndianSlice::new(contents, endian))
     }
 }
 
 /// The names, without folders, of the sources and `.dwo` files that a binary's DWARF lists. A damaged unit lists none.
 pub(crate) fn listed_files(file: &Arc<Elf>) -> Vec<String> {
-    let Ok(loaded) = Loaded::new(file.clone()) else {
+    let Ok(loaded) = Loaded::new(file) else {
         return Vec::new();
     };
     let (dwarf, mut names) = (loaded.borrow(), Vec::new());
@@ -87,7 +88,7 @@ impl Dwarf {
         supplement: Option<Arc<Elf>>,
         split: &[(String, Arc<Elf>)],
     ) -> Result<Self, String> {
-        let load = |file| Loaded::new(file).map_err(|error| error.to_string());
+        let load = |file: Arc<Elf>| Loaded::new(&file).map_err(|error| error.to_string());
         Self::try_new(
             (
                 load(file)?,

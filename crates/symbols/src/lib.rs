@@ -1,4 +1,4 @@
-//! From an address to a name, a source line and an instruction. Bytes in, no I/O.
+//! From an address to a name, a source line and an instruction. Bytes in, and no I/O but through a [`Storage`].
 //!
 //! Files go into a [`Library`]. [`Library::find`] picks those that describe one mapped [`Module`].
 //!
@@ -28,7 +28,7 @@ mod unwind;
 
 pub use demangle::{demangle, signature};
 pub use disassembly::{Flow, Instruction, disassemble};
-pub use elf::{Arch, Elf, Segment};
+pub use elf::{Arch, Elf, Segment, Storage};
 pub use embedded::Embedded;
 pub use frame::Frame;
 pub use jitdump::{JitDump, jitdump_pid};
@@ -47,6 +47,9 @@ pub enum Error {
     /// The ELF header or the program headers cannot be read.
     #[error("this ELF file is cut off or damaged ({0}); copy it again")]
     Damaged(String),
+    /// A [`Storage`] failed.
+    #[error("{0}")]
+    Unreadable(String),
     /// A binary of another operating system.
     #[error("this is a {0} file, and only ELF binaries are read")]
     Foreign(&'static str),

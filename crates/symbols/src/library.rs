@@ -144,18 +144,7 @@ impl Library {
         match kind {
             Kind::Foreign(format) => return Err(Error::Foreign(format)),
             Kind::Source => Arc::make_mut(&mut self.sources).add(path, &bytes, modified),
-            Kind::Elf => {
-                let mut file = Elf::parse(bytes)?;
-                file.modified = modified;
-                self.warnings.extend(
-                    file.damage()
-                        .map(|damage| (path.to_owned(), damage.to_owned())),
-                );
-                // Two builds may bear one name, as when captures are compared, so only a true copy is replaced.
-                self.elves
-                    .retain(|(name, known)| name != path || known.bytes() != file.bytes());
-                self.elves.push((path.to_owned(), Arc::new(file)));
-            }
+            Kind::Elf => self.add_elf(path, Elf::parse(bytes)?, modified),
             Kind::Kallsyms => {
                 let owners;
                 (owners, unreadable) = lists::kallsyms(&String::from_utf8_lossy(&bytes))?;
@@ -193,11 +182,26 @@ impl Library {
         Ok(kind)
     }
 
+    /// Adds an ELF file that was last `modified` at a time in seconds since 1970.
+    pub fn add_elf(&mut self, path: &str, mut file: Elf, modified: Option<u64>) {
+        file.modified = modified;
+        self.warnings.retain(|(file, _)| file != path);
+        let damage = file.damage().map(|it| (path.to_owned(), it.to_owned()));
+        self.warnings.extend(damage);
+        // Two builds may bear one name, as when captures are compared, so only a true copy is replaced.
+        self.elves
+            .retain(|(name, known)| name != path || !file.is_copy_of(known));
+        self.elves.push((path.to_owned(), Arc::new(file)));
+    }
+
     /// One message for each file that could be read only in part.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.warnings
-            .iter()
-            .map(|(path, warning)| format!("{}: {warning}", self.redaction.path(path)))
+        let faults = self.elves.iter().filter_map(|(path, file)| {
+            let advice = "so some of its names, lines, stacks or code may be missing. Add the build that ran again.";
+            Some((path.clone(), format!("{}, {advice}", file.fault()?)))
+        });
+        (self.warnings.iter().cloned().chain(faults))
+            .map(|(path, warning)| format!("{}: {warning}", self.redaction.path(&path)))
     }
 
     /// The same files, whose names, lines, sources and messages come through `redaction`.
@@ -460,7 +464,7 @@ impl Library {
             _ if Arc::ptr_eq(file, &seed.1) => true,
             (Some(a), Some(b)) => a == b,
             _ => seed.1.debug_link().is_some_and(|(name, crc)| {
-                (name == file_name(path).as_bytes() || !file.has_code()) && crc == file.crc()
+                (name == file_name(path).as_bytes() || !file.has_code()) && Some(crc) == file.crc()
             }),
         };
         let family: Vec<_> = self.elves.iter().filter(same_build).collect();

@@ -180,11 +180,6 @@ impl Module {
         }
     }
 
-    /// The bytes from a file offset to the end of the file.
-    pub fn code_at_offset(&self, offset: u64) -> Option<&[u8]> {
-        self.binary.as_ref()?.code_at_offset(offset)
-    }
-
     /// The function or PLT stub that holds an address.
     pub fn function(&self, address: u64) -> Option<Symbol<'_>> {
         self.tables()
@@ -253,11 +248,11 @@ impl Module {
         self.files().any(|file| file.has_dwarf()) || self.jitdump().is_some_and(JitDump::has_lines)
     }
 
-    /// The size of the file that has the DWARF, which hints at how long the first question about it takes.
+    /// The size of its DWARF, which hints at how long the first question about it takes.
     pub fn dwarf_file_size(&self) -> usize {
         self.files()
             .find(|file| file.has_dwarf())
-            .map_or(0, |file| file.bytes().len())
+            .map_or(0, |file| file.dwarf_size().try_into().unwrap_or(usize::MAX))
     }
 
     /// The innermost file and line. Cheaper than [`Self::frames`], since it reads line tables only.

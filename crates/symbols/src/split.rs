@@ -81,12 +81,7 @@ impl File {
             let read = |id: SectionId| Some((id, self.elf.contents(id.dwo_name()?).ok()?));
             ids.into_iter().filter_map(read).collect()
         });
-        Ok(
-            self.reader(match sections.iter().find(|section| section.0 == id) {
-                Some((_, Contents::InFile(range))) => &self.elf.bytes()[range.clone()],
-                Some((_, Contents::Inflated(bytes))) => bytes,
-                None => &[],
-            }),
-        )
+        let found = sections.iter().find(|section| section.0 == id);
+        Ok(self.reader(found.map_or(&[], |section| &section.1)))
     }
 }

@@ -41,5 +41,6 @@ pub use params::parse_ratio;
 pub use query::Grouped;
 pub use session::Session;
 pub use share::Sharing;
+pub use symbols::Storage;
 pub use tabs::doctor::panels as doctor_panels;
 pub use task::Task;

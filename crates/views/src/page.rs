@@ -61,6 +61,8 @@ pub async fn page(sources: &Sources<'_>, params: &Params) -> Page {
         id: tab.id.to_owned(),
         title: tab.title.to_owned(),
     };
+    // A fault in a binary comes to light when a tab first needs that part.
+    let shown = shown_tab(sources, params).await;
     let mut summary = Summary {
         problems: diagnostics::all(sources, params).await,
         tabs: offered(sources, params).map(tab).collect(),
@@ -75,7 +77,7 @@ pub async fn page(sources: &Sources<'_>, params: &Params) -> Page {
         });
         summary.problems.insert(0, Diagnostic::warning(message));
     }
-    let (tab, panels) = shown_tab(sources, params).await;
+    let (tab, panels) = shown;
     Page {
         summary,
         tab,

@@ -1,6 +1,7 @@
 //! The crate's front: files go in, answers come out.
 
 use std::cell::{OnceCell, RefCell};
+use std::sync::Arc;
 
 use ingest::{Batch, Incoming};
 use model::{Dataset, Machine, name_in};
@@ -72,6 +73,13 @@ impl Session {
     pub fn set_modified(&mut self, seconds: Option<u64>) {
         if let Some(file) = &mut self.file {
             file.modified = seconds;
+        }
+    }
+
+    /// Lets the open file be read at any offset, now and later. A large binary then costs only the sections that are needed.
+    pub fn set_storage(&mut self, storage: Arc<dyn symbols::Storage>) {
+        if let Some(file) = &mut self.file {
+            file.storage = Some(storage);
         }
     }
 
@@ -180,7 +188,7 @@ impl Session {
     pub fn finish(&mut self) -> Opened {
         self.close();
         let (mut batch, mut notices) = (std::mem::take(&mut self.batch), Vec::new());
-        let had_files = !batch.wholes.is_empty() || batch.texts.cpuinfo.is_some();
+        let had_files = batch.has_files();
         let brought_data = ingest::take(self.edit(self.role), &mut batch, &mut notices);
         let mut refusals = batch.refusals;
         refusals.append(&mut batch.faults);

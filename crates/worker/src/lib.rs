@@ -8,6 +8,7 @@ mod load;
 mod reserve;
 mod session;
 mod share;
+mod storage;
 mod stream;
 mod warm_up;
 

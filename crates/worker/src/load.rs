@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use futures_util::future::{AbortHandle, AbortRegistration, Abortable};
 use js_sys::{Array, Date, Reflect};
@@ -16,6 +17,7 @@ use web_sys::Blob;
 use crate::host::{self, Caller, Slice};
 use crate::reserve::Reserve;
 use crate::session::SESSION;
+use crate::storage::Dropped;
 use crate::stream::Stream;
 
 /// Enough of a file to tell what it is, even through gzip.
@@ -259,6 +261,9 @@ impl Job {
         SESSION.with_borrow_mut(|session| {
             session.open(path, size);
             session.set_modified(seconds);
+            if let Place::Blob(blob) = place {
+                session.set_storage(Arc::new(Dropped(blob.clone())));
+            }
         });
         while let Some(chunk) = next
             && SESSION.with_borrow_mut(|session| session.push(chunk))

@@ -1,6 +1,7 @@
 //! One ELF file: its layout, identity, symbols and code.
 
 mod arch;
+mod bytes;
 mod plt;
 mod symtab;
 mod trim;
@@ -8,7 +9,7 @@ mod unwind;
 
 use std::io::Read;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use object::Endianness;
 use object::elf::{self, FileHeader32, FileHeader64};
@@ -19,6 +20,9 @@ use object::read::elf::{
 use crate::Error;
 use crate::table::Symbols;
 pub use arch::Arch;
+use bytes::Bytes;
+pub(crate) use bytes::Contents;
+pub use bytes::Storage;
 
 /// A PT_LOAD segment, or the `.text` of a kernel module.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,19 +49,13 @@ enum Packing {
 #[derive(Debug)]
 struct Section {
     name: String,
-    range: Range<usize>,
+    range: Range<u64>,
     packing: Packing,
-}
-
-/// A section's contents: a range of the file, or a buffer if it was compressed.
-pub(crate) enum Contents {
-    InFile(Range<usize>),
-    Inflated(Vec<u8>),
 }
 
 /// An executable, library, debug file, vmlinux, kernel module or kcore copy. Only headers are read up front.
 pub struct Elf {
-    bytes: Vec<u8>,
+    bytes: Bytes,
     arch: Arch,
     file_type: elf::FileType,
     wide: bool,
@@ -72,8 +70,8 @@ pub struct Elf {
     sections: Vec<Section>,
     has_code: bool,
     damage: Option<String>,
-    /// The CRC-32 of the whole file, if `bytes` is less than that.
-    crc: Option<u32>,
+    /// The CRC-32 of the whole file. It is set at once if sections have been dropped.
+    crc: OnceLock<Option<u32>>,
     symbols: OnceLock<Symbols>,
     mini_symbols: OnceLock<Option<Symbols>>,
     unwound: OnceLock<Vec<Range<u64>>>,
@@ -82,29 +80,35 @@ pub struct Elf {
 impl Elf {
     /// Reads the headers. A file whose section table is lost still gives its code and build id; see [`Self::damage`].
     pub fn parse(mut bytes: Vec<u8>) -> Result<Self, Error> {
-        let mut file = match bytes.get(4) {
-            Some(1) => Self::headers::<FileHeader32<Endianness>>(&bytes),
-            _ => Self::headers::<FileHeader64<Endianness>>(&bytes),
-        }?;
-        if file.damage.is_none() && file.section(".debug_info").is_some() {
-            let crc = Some(crc32fast::hash(&bytes));
-            if trim::trim(&mut bytes).is_some() {
-                file = Self {
-                    crc,
-                    ..Self::headers::<FileHeader64<Endianness>>(&bytes)?
-                };
-            }
-        }
-        bytes.shrink_to_fit();
-        file.bytes = bytes;
+        let crc = trim::trim(&mut bytes);
+        let file = Self::of(Bytes::held(bytes))?;
+        crc.into_iter().for_each(|crc| _ = file.crc.set(Some(crc)));
         Ok(file)
     }
 
-    fn headers<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Self, Error> {
+    /// The same for a file whose sections are read when they are first needed; see [`Self::fault`].
+    pub fn open(storage: Arc<dyn Storage>) -> Result<Self, Error> {
+        Self::of(Bytes::stored(storage))
+    }
+
+    fn of(bytes: Bytes) -> Result<Self, Error> {
+        let data = bytes.scratch();
+        let file = match data.get(4..5) {
+            Some([1]) => Self::headers::<FileHeader32<Endianness>>(bytes, &data),
+            _ => Self::headers::<FileHeader64<Endianness>>(bytes, &data),
+        };
+        data.fault()
+            .map_or(file, |why| Err(Error::Unreadable(why.to_owned())))
+    }
+
+    fn headers<H: FileHeader<Endian = Endianness>>(
+        bytes: Bytes,
+        data: &Bytes,
+    ) -> Result<Self, Error> {
         let header = H::parse(data)?;
         let endian = header.endian()?;
         let mut file = Self {
-            bytes: Vec::new(),
+            bytes,
             arch: Arch::from_machine(header.e_machine(endian).0),
             file_type: header.e_type(endian),
             wide: header.is_type_64(),
@@ -116,7 +120,7 @@ impl Elf {
             sections: Vec::new(),
             has_code: true,
             damage: None,
-            crc: None,
+            crc: OnceLock::new(),
             symbols: OnceLock::new(),
             mini_symbols: OnceLock::new(),
             unwound: OnceLock::new(),
@@ -158,9 +162,12 @@ impl Elf {
         &mut self,
         header: &H,
         endian: H::Endian,
-        data: &[u8],
+        data: &Bytes,
     ) -> object::Result<()> {
         let table = header.sections(endian, data)?;
+        if let Ok(names) = header.section_strings_index(endian, data) {
+            _ = table.section(names)?.data(endian, data);
+        }
         let mut outcome = Ok(());
         for section in table.iter() {
             self.read_build_id(section.notes(endian, data), endian);
@@ -179,8 +186,8 @@ impl Elf {
                 }
                 continue;
             };
-            if let Err(error) = section.data(endian, data) {
-                outcome = Err(error);
+            if size > 0 && offset.saturating_add(size) > data.size() {
+                outcome = section.data(endian, data).map(drop);
                 continue;
             }
             if name == b".text" && self.is_relocatable() {
@@ -196,10 +203,10 @@ impl Elf {
                 continue;
             }
             let mut name = String::from_utf8_lossy(name).into_owned();
-            let mut range = offset as usize..(offset + size) as usize;
+            let mut range = offset..offset + size;
             let mut packing = Packing::Plain;
             if let Some((compression, start, _)) = section.compression(endian, data)? {
-                range.start = start as usize;
+                range.start = start;
                 let size = compression.ch_size(endian).into();
                 let zstd = compression.ch_type(endian) == elf::ELFCOMPRESS_ZSTD;
                 packing = if zstd {
@@ -208,9 +215,9 @@ impl Elf {
                     Packing::Zlib(size)
                 };
             } else if name.starts_with(".zdebug_")
-                && let Some(size) = data[range.clone()]
-                    .strip_prefix(b"ZLIB")
-                    .and_then(<[u8]>::first_chunk)
+                && let Some(size) = data
+                    .get(offset..offset + size.min(12))
+                    .and_then(|head| head.strip_prefix(b"ZLIB")?.first_chunk())
             {
                 name.remove(1);
                 range.start += 12;
@@ -242,8 +249,8 @@ impl Elf {
     }
 
     /// The CRC-32 by which `.gnu_debuglink` names this file.
-    pub(crate) fn crc(&self) -> u32 {
-        self.crc.unwrap_or_else(|| crc32fast::hash(&self.bytes))
+    pub(crate) fn crc(&self) -> Option<u32> {
+        *self.crc.get_or_init(|| self.bytes.crc())
     }
 
     /// Whether it is a `.dwo` or `.dwp` file.
@@ -259,11 +266,11 @@ impl Elf {
     /// MiniDebugInfo: the functions that `.dynsym` lacks, in an ELF file of their own, compressed with xz.
     pub(crate) fn mini_symbols(&self) -> Option<&Symbols> {
         let read = || {
-            let packed = &self.bytes[self.section(".gnu_debugdata")?.range.clone()];
+            let packed = self.read_once(".gnu_debugdata")?;
             // Symbol tables shrink about tenfold.
             let most = (packed.len() as u64 * 200).min(256 << 20);
             let mut bytes = Vec::new();
-            lzma_rust2::XzReader::new(packed, false)
+            lzma_rust2::XzReader::new(&*packed, false)
                 .take(most)
                 .read_to_end(&mut bytes)
                 .ok()?;
@@ -274,9 +281,37 @@ impl Elf {
         self.mini_symbols.get_or_init(read).as_ref()
     }
 
-    /// The file, less the debug sections that are never read.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+    /// How many of its bytes are in memory.
+    pub fn heap_size(&self) -> usize {
+        self.bytes.heap_size()
+    }
+
+    /// Why the sections that had not been needed until then cannot be read.
+    pub fn fault(&self) -> Option<&str> {
+        self.bytes.fault()
+    }
+
+    /// The size of its DWARF as it is stored.
+    pub(crate) fn dwarf_size(&self) -> u64 {
+        let dwarf = self
+            .sections
+            .iter()
+            .filter(|it| it.name.starts_with(".debug_"));
+        dwarf.fold(0, |sum, it| {
+            sum.saturating_add(it.range.end - it.range.start)
+        })
+    }
+
+    /// Whether it can take the place of a file with the same path. Stored files are not read for that.
+    pub(crate) fn is_copy_of(&self, other: &Self) -> bool {
+        let identity = |file: &Self| (file.bytes.size(), file.build_id.clone());
+        identity(self) == identity(other)
+            && match self.bytes.is_stored() || other.bytes.is_stored() {
+                true => self.build_id.is_some() || self.modified == other.modified,
+                false => {
+                    self.bytes.get(0..self.bytes.size()) == other.bytes.get(0..self.bytes.size())
+                }
+            }
     }
 
     /// Its instruction set.
@@ -340,18 +375,30 @@ impl Elf {
 
     /// The bytes from a stated address to the end of its segment; never empty.
     pub fn code(&self, address: u64) -> Option<&[u8]> {
-        let holds = |segment: &&Segment| address.wrapping_sub(segment.address) < segment.file_size;
-        let segment = self.segments.iter().find(holds)?;
-        let skipped = address.wrapping_sub(segment.address);
-        let rest = self.code_at_offset(segment.offset.checked_add(skipped)?)?;
-        Some(&rest[..(segment.file_size - skipped).min(rest.len() as u64) as usize])
+        let (segment, skipped) = self.segment_at(address)?;
+        let all = self.bytes.get(segment)?;
+        Some(&all[skipped as usize..])
     }
 
-    /// The bytes from a file offset to the end of the file; never empty.
-    pub fn code_at_offset(&self, offset: u64) -> Option<&[u8]> {
+    /// At most `len` bytes of [`Self::code`], without reading the segment for them.
+    pub(crate) fn peek(&self, address: u64, len: u64) -> Option<Contents> {
+        let (segment, skipped) = self.segment_at(address)?;
+        let start = segment.start + skipped;
         self.bytes
-            .get(usize::try_from(offset).ok()?..)
-            .filter(|rest| self.has_code && !rest.is_empty())
+            .scratch()
+            .share(start..segment.end.min(start + len))
+    }
+
+    /// The part of the file that holds an address's segment, and how far into that it lies.
+    fn segment_at(&self, address: u64) -> Option<(Range<u64>, u64)> {
+        let holds = |segment: &&Segment| address.wrapping_sub(segment.address) < segment.file_size;
+        let segment = self.segments.iter().find(holds).filter(|_| self.has_code)?;
+        let end = segment
+            .offset
+            .saturating_add(segment.file_size)
+            .min(self.bytes.size());
+        let skipped = address.wrapping_sub(segment.address);
+        (segment.offset.checked_add(skipped)? < end).then_some((segment.offset..end, skipped))
     }
 
     /// The bounds of the function at a stated address, as the unwind table has them. They need no symbol.
@@ -367,11 +414,9 @@ impl Elf {
     }
 
     fn read_unwind_table(&self) -> Option<Vec<Range<u64>>> {
-        let range = self.section(".eh_frame")?.range.clone();
-        let address = self.address_of_offset(range.start as u64)?;
         Some(unwind::read(
-            self.bytes.get(range)?,
-            address,
+            self.section_bytes(".eh_frame")?,
+            self.section_address(".eh_frame")?,
             self.little_endian,
             self.wide,
         ))
@@ -379,8 +424,7 @@ impl Elf {
 
     /// The CRC-32 of the debug file, from `.gnu_debuglink`, and that file's name.
     pub(crate) fn debug_link(&self) -> Option<(&[u8], u32)> {
-        let (name, &crc) =
-            self.bytes[self.section(".gnu_debuglink")?.range.clone()].split_last_chunk()?;
+        let (name, &crc) = self.section_bytes(".gnu_debuglink")?.split_last_chunk()?;
         let crc = if self.little_endian {
             u32::from_le_bytes(crc)
         } else {
@@ -391,7 +435,7 @@ impl Elf {
 
     /// The build id of the file into which dwz moved shared DWARF.
     pub(crate) fn supplement_id(&self) -> Option<&[u8]> {
-        self.bytes[self.section(".gnu_debugaltlink")?.range.clone()]
+        self.section_bytes(".gnu_debugaltlink")?
             .splitn(2, |&byte| byte == 0)
             .nth(1)
     }
@@ -400,15 +444,37 @@ impl Elf {
         self.sections.iter().find(|section| section.name == name)
     }
 
-    /// A missing section is empty. The buffer grows with what really inflates, up to the stated size.
+    fn section_bytes(&self, name: &str) -> Option<&[u8]> {
+        self.bytes.get(self.section(name)?.range.clone())
+    }
+
+    /// A section as it is stored, which is not kept.
+    fn read_once(&self, name: &str) -> Option<Contents> {
+        self.bytes
+            .scratch()
+            .share(self.section(name)?.range.clone())
+    }
+
+    /// The stated address of a section that is loaded.
+    pub(crate) fn section_address(&self, name: &str) -> Option<u64> {
+        self.address_of_offset(self.section(name)?.range.start)
+    }
+
+    /// A section that is missing or cannot be read is empty. The buffer grows with what really inflates, up to the stated size.
     pub(crate) fn contents(&self, name: &str) -> std::io::Result<Contents> {
         let Some(section) = self.section(name) else {
-            return Ok(Contents::InFile(0..0));
+            return Ok(Contents::default());
         };
-        let mut packed = &self.bytes[section.range.clone()];
-        let mut inflated = Vec::new();
+        let stored = match section.packing {
+            Packing::Plain => self.bytes.share(section.range.clone()),
+            _ => self.read_once(name),
+        };
+        let Some(stored) = stored else {
+            return Ok(Contents::default());
+        };
+        let (mut packed, mut inflated) = (&*stored, Vec::new());
         match section.packing {
-            Packing::Plain => return Ok(Contents::InFile(section.range.clone())),
+            Packing::Plain => return Ok(stored),
             Packing::Zlib(size) => drop(
                 flate2::bufread::ZlibDecoder::new(packed)
                     .take(size)
@@ -425,7 +491,8 @@ impl Elf {
                 }
             }
         }
-        Ok(Contents::Inflated(inflated))
+        inflated.shrink_to_fit();
+        Ok(inflated.into())
     }
 
     pub(crate) fn symbols(&self) -> &Symbols {
@@ -435,7 +502,7 @@ impl Elf {
             } else {
                 symtab::read::<FileHeader32<Endianness>>
             };
-            read(&self.bytes, self.arch, self.is_relocatable()).unwrap_or_default()
+            read(&self.bytes.scratch(), self.arch, self.is_relocatable()).unwrap_or_default()
         })
     }
 }

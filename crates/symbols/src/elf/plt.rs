@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable};
 
 use super::Arch;
+use super::bytes::Bytes;
 use crate::table::Table;
 
 const LONGEST_NAME: usize = 4096;
@@ -16,10 +17,10 @@ struct Stub {
 }
 
 /// The name, address and size of each stub.
-pub(super) fn stubs<H: FileHeader>(
-    data: &[u8],
+pub(super) fn stubs<'a, H: FileHeader>(
+    data: &'a Bytes,
     arch: Arch,
-    sections: &SectionTable<H>,
+    sections: &SectionTable<'a, H, &'a Bytes>,
     endian: H::Endian,
     functions: &Table,
 ) -> Vec<(String, u64, u64)> {

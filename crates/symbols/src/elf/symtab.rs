@@ -3,20 +3,27 @@
 use object::elf;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 
+use super::bytes::Bytes;
 use super::{Arch, plt};
 use crate::table::{Binding, Extent, Symbols};
 
 pub(super) fn read<H: FileHeader>(
-    data: &[u8],
+    data: &Bytes,
     arch: Arch,
     is_relocatable: bool,
 ) -> object::Result<Symbols> {
     let header = H::parse(data)?;
     let endian = header.endian()?;
     let sections = header.sections(endian, data)?;
+    for section in sections
+        .iter()
+        .filter(|it| it.sh_type(endian) == elf::SHT_STRTAB)
+    {
+        _ = section.data(endian, data);
+    }
     let mut symbols = Symbols::default();
     // Names may share their bytes, but not so much that they outgrow the file many times over.
-    let mut budget = data.len().saturating_mul(4);
+    let mut budget = data.size().saturating_mul(4);
     for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
         let Ok(table) = sections.symbols(endian, data, kind) else {
             continue;
@@ -30,7 +37,7 @@ pub(super) fn read<H: FileHeader>(
             else {
                 continue;
             };
-            let Some(left) = budget.checked_sub(name.len()) else {
+            let Some(left) = budget.checked_sub(name.len() as u64) else {
                 break;
             };
             budget = left;

@@ -1,4 +1,4 @@
-//! Drops the sections that nothing here reads. They are about variables, macros and lookup by name.
+//! Drops the sections that nothing here reads. They are about macros and lookup by name.
 
 use std::ops::Range;
 
@@ -7,13 +7,10 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, pod};
 
 /// Without `.`, `.z` or a final `.dwo`.
-const UNUSED: [&str; 13] = [
-    "debug_loc",
-    "debug_loclists",
+const UNUSED: [&str; 10] = [
     "debug_macro",
     "debug_macinfo",
     "debug_names",
-    "debug_types",
     "debug_pubnames",
     "debug_pubtypes",
     "debug_gnu_pubnames",
@@ -33,8 +30,8 @@ fn is_unused(name: &[u8]) -> bool {
 }
 
 /// Closes the gaps in place, and corrects the section table. Segments keep their offsets.
-/// `None` leaves the file as it was.
-pub(super) fn trim(bytes: &mut Vec<u8>) -> Option<()> {
+/// Gives the CRC-32 of the file as it was, or `None` if it is unchanged.
+pub(super) fn trim(bytes: &mut Vec<u8>) -> Option<u32> {
     let data = &bytes[..];
     let header = FileHeader64::<Endianness>::parse(data).ok()?;
     let endian = header.endian().ok()?;
@@ -51,13 +48,14 @@ pub(super) fn trim(bytes: &mut Vec<u8>) -> Option<()> {
         u64::max,
     );
     let table = header.sections(endian, data).ok()?;
+    let is_whole = |section: &SectionHeader64<_>| section.data(endian, data).is_ok();
+    table.iter().all(is_whole).then_some(())?;
     let (table_at, count) = (header.e_shoff(endian), table.len());
     let table_end = table_at + (count * size_of::<SectionHeader64<Endianness>>()) as u64;
     let mut cuts: Vec<(Range<u64>, usize)> = Vec::new();
     for (index, section) in table.iter().enumerate() {
         if let Some((offset, size @ 1..)) = section.file_range(endian)
             && table.section_name(endian, section).is_ok_and(is_unused)
-            && section.data(endian, data).is_ok()
             && offset >= cuts.last().map_or(floor, |cut| cut.0.end)
             && (offset + size <= table_at || offset >= table_end)
             // A real file has each name once.
@@ -67,6 +65,7 @@ pub(super) fn trim(bytes: &mut Vec<u8>) -> Option<()> {
         }
     }
     let mut end = cuts.first()?.0.start as usize;
+    let crc = crc32fast::hash(data);
     let moved = |offset: u64| {
         let before = cuts.iter().filter(|cut| cut.0.end <= offset);
         offset - before.map(|cut| cut.0.end - cut.0.start).sum::<u64>()
@@ -95,5 +94,5 @@ pub(super) fn trim(bytes: &mut Vec<u8>) -> Option<()> {
         end += kept.len();
     }
     bytes.truncate(end);
-    Some(())
+    Some(crc)
 }

@@ -17,7 +17,7 @@ pub use code::strip_signature;
 use registers::Stack;
 pub use registers::{End, Registers};
 use row::Row;
-use tables::{Scratch, Table};
+use tables::{Entry, Scratch, Table};
 
 /// A copy of 64 KiB, the largest, holds no more frames than this.
 const MOST_FRAMES: usize = 8192;
@@ -113,34 +113,44 @@ impl UnwindTables {
         {
             return Rule::Stop(End::NoBinary);
         }
-        let code = |address| self.binary.as_ref().and_then(|file| file.code(address));
-        let is_signal =
-            |address| code(address).is_some_and(|code| code::returns_from_signal(arch, code));
-        let first_length = if arch == Arch::Aarch64 { 4 } else { 7 };
-        if is_signal(frame.address)
-            || frame.is_exact && is_signal(frame.address.wrapping_sub(first_length))
-        {
-            return Rule::Signal;
-        }
-        let mut is_damaged = false;
+        let (mut found, mut is_damaged) = (None, false);
         for (index, table) in
             (0..self.tables.len()).filter_map(|index| Some((index, self.table(index)?)))
         {
             match table.entry(frame.site(), scratch) {
-                Ok(Some(entry)) if entry.row.return_address == Some(RegisterRule::Undefined) => {
-                    return Rule::Stop(End::Complete);
-                }
-                Ok(Some(entry)) if entry.is_plain && !entry.is_signal => return Rule::Plain(index),
                 Ok(Some(entry)) => {
-                    return Rule::Row {
-                        table: index,
-                        row: entry.row,
-                        is_signal: entry.is_signal,
-                    };
+                    found = Some((index, entry));
+                    break;
                 }
                 Ok(None) => is_damaged |= table.is_damaged,
                 Err(_) => is_damaged = true,
             }
+        }
+        // The code is read only where no ordinary function has it.
+        let is_ordinary =
+            |(_, entry): &(usize, Entry)| !entry.is_signal && frame.address < entry.end;
+        if !found.as_ref().is_some_and(is_ordinary) && self.returns_from_signal(arch, frame) {
+            return Rule::Signal;
+        }
+        if let Some((
+            table,
+            Entry {
+                row,
+                is_plain,
+                is_signal,
+                ..
+            },
+        )) = found
+        {
+            return match row.return_address {
+                Some(RegisterRule::Undefined) => Rule::Stop(End::Complete),
+                _ if is_plain && !is_signal => Rule::Plain(table),
+                _ => Rule::Row {
+                    table,
+                    row,
+                    is_signal,
+                },
+            };
         }
         match () {
             () if is_damaged => Rule::Stop(End::BadTables),
@@ -155,6 +165,16 @@ impl UnwindTables {
             }
             () => Rule::FramePointer,
         }
+    }
+
+    fn returns_from_signal(&self, arch: Arch, frame: Caller) -> bool {
+        let starts_at = |address| {
+            let code = self.binary.as_ref().and_then(|file| file.peek(address, 16));
+            code.is_some_and(|code| code::returns_from_signal(arch, &code))
+        };
+        let first_length = if arch == Arch::Aarch64 { 4 } else { 7 };
+        starts_at(frame.address)
+            || frame.is_exact && starts_at(frame.address.wrapping_sub(first_length))
     }
 
     /// Whether an address lies in the few instructions that start a program. The dynamic linker has no tables for them.

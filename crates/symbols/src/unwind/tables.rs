@@ -1,8 +1,5 @@
 //! One unwind section of a file, indexed by stated address.
 
-use std::ops::Deref;
-use std::sync::Arc;
-
 use addr2line::gimli::{
     self, AArch64, BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice,
     LittleEndian, RegisterRule, UnwindContext, UnwindSection, Vendor, X86_64,
@@ -17,30 +14,10 @@ use crate::elf::{Arch, Contents, Elf};
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
-/// The first `length` bytes of a section, without a copy.
-#[derive(Clone)]
-struct Bytes {
-    file: Arc<Elf>,
-    contents: Arc<Contents>,
-    length: usize,
-}
-
-impl Deref for Bytes {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        let all = match &*self.contents {
-            Contents::InFile(range) => &self.file.bytes()[range.clone()],
-            Contents::Inflated(bytes) => bytes,
-        };
-        &all[..self.length.min(all.len())]
-    }
-}
-
 /// framehop, which knows this one section and takes stated addresses.
 enum Hopper {
-    X86_64(UnwinderX86_64<Bytes>),
-    Aarch64(UnwinderAarch64<Bytes>),
+    X86_64(UnwinderX86_64<Contents>),
+    Aarch64(UnwinderAarch64<Contents>),
 }
 
 /// Working memory that all tables share.
@@ -54,6 +31,8 @@ pub(super) struct Scratch {
 /// What a table says about an address.
 pub(super) struct Entry {
     pub row: Row,
+    /// The stated address at which the function ends.
+    pub end: u64,
     /// Whether [`Table::hop`] follows the row exactly.
     pub is_plain: bool,
     /// Whether the next frame was interrupted, and made no call.
@@ -61,7 +40,8 @@ pub(super) struct Entry {
 }
 
 pub(super) struct Table {
-    bytes: Bytes,
+    bytes: Contents,
+    arch: Arch,
     /// The stated address of `.eh_frame`; `None` for `.debug_frame`.
     address: Option<u64>,
     /// The first address and the offset of each function's entry, in order.
@@ -88,7 +68,7 @@ macro_rules! with_section {
 
 impl Table {
     /// `None` if the file has no such section, or is of another architecture.
-    pub fn read(file: &Arc<Elf>, name: &str) -> Option<Self> {
+    pub fn read(file: &Elf, name: &str) -> Option<Self> {
         let hopper = match (file.arch(), file.little_endian) {
             (Arch::X86_64, true) => Hopper::X86_64(UnwinderX86_64::new()),
             (Arch::Aarch64, true) => Hopper::Aarch64(UnwinderAarch64::new()),
@@ -96,20 +76,17 @@ impl Table {
         };
         let contents = file.contents(name);
         let is_damaged = contents.is_err();
-        let contents = contents.unwrap_or(Contents::Inflated(Vec::new()));
-        let address = match (&contents, name) {
-            (Contents::InFile(range), _) if range.is_empty() => return None,
-            (Contents::InFile(range), ".eh_frame") => {
-                Some(file.address_of_offset(range.start as u64)?)
-            }
+        let mut bytes = contents.unwrap_or_default();
+        if bytes.is_empty() && !is_damaged {
+            return None;
+        }
+        bytes.truncate(u32::MAX as usize);
+        let address = match name {
+            ".eh_frame" => Some(file.section_address(name)?),
             _ => None,
         };
-        let bytes = Bytes {
-            file: file.clone(),
-            contents: Arc::new(contents),
-            length: u32::MAX as usize,
-        };
         let mut table = Self {
+            arch: file.arch(),
             bytes,
             address,
             index: Vec::new(),
@@ -122,7 +99,7 @@ impl Table {
         ));
         table.index = index;
         // framehop takes all of a section or nothing, so it gets the part before any damage.
-        table.bytes.length = damage.unwrap_or(table.bytes.len());
+        table.bytes.truncate(damage.unwrap_or(usize::MAX));
         table.is_damaged |= damage.is_some();
         let sections = ExplicitModuleSectionInfo {
             base_svma: 0,
@@ -169,7 +146,7 @@ impl Table {
             && self.index[..after - 1]
                 .last()
                 .is_none_or(|other| other.0 != start);
-        let (arch, bases) = (self.bytes.file.arch(), self.bases());
+        let (arch, bases) = (self.arch, self.bases());
         let mut read = |vendor| {
             with_section!(self, vendor, |section| entry(
                 &section,
@@ -284,6 +261,7 @@ fn entry<'a, S: UnwindSection<Reader<'a>>>(
         && (row.fp.is_none() || is_near(&row.fp));
     Ok(Some(Entry {
         row,
+        end: function.end_address(),
         is_plain,
         is_signal: function.is_signal_trampoline(),
     }))

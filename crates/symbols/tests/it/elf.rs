@@ -165,7 +165,7 @@ fn a_debug_file_alone_places_code_as_its_binary_does() {
         );
         assert_eq!(
             binary.code(code.address).unwrap()[..8],
-            binary.code_at_offset(code.offset).unwrap()[..8]
+            dir.read("app")[code.offset as usize..][..8]
         );
         assert_eq!(debug.code(code.address), None);
     }

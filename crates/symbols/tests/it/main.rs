@@ -4,6 +4,7 @@ mod disassembly;
 mod elf;
 mod lists;
 mod names;
+mod stored;
 mod unwind;
 
 use std::path::PathBuf;

@@ -48,8 +48,7 @@ fn split_dwarf_gives_the_frames_of_whole_dwarf() {
     assert!(whole.iter().any(|frames| frames.len() == 2));
     let kept = symbols::Elf::parse(scratch.read("stacks"))
         .unwrap()
-        .bytes()
-        .len();
+        .heap_size();
     assert!(kept * 10 < scratch.read("stacks").len() * 9);
 
     build("-gdwarf-5 -gsplit-dwarf");
