@@ -204,7 +204,7 @@ pub struct Series {
     /// How many events each bin of a counter's metric rests on.
     #[serde(skip_serializing_if = "is_default")]
     pub events: Vec<f32>,
-    /// Its colour in a stack.
+    /// Its colour in a stack, or as a track.
     #[serde(skip_serializing_if = "is_default")]
     pub hue: Option<Hue>,
     /// In a heatmap, how many rows it lies under.
@@ -266,6 +266,11 @@ pub struct Track {
     /// For each bin, the percentage of it that is the view's subject. A report does not store it.
     #[serde(skip_serializing_if = "is_default")]
     pub selected: Vec<u8>,
+    /// The leaders and the shares within that part.
+    #[serde(skip_serializing_if = "is_default")]
+    pub selected_leaders: Vec<u8>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub selected_shares: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -108,10 +108,10 @@ parameters! {
 
     TRACKS = "tracks", "Tracks", Dimension, "`cpu`", "What the timeline has a track for";
     HEIGHT = "height", "Height", Measure, "the source's first", "What a track's height shows";
-    TRACK_COLOUR = "track-colour", "Colour by", Text, "what suits the tab", "What the colours of tracks of samples stand for: `function`, `module`, `thread`, `sve`, `source`, `op`, `mode` or `none`";
+    TRACK_COLOUR = "track-colour", "Colour by", Text, "what suits the tab", "What the colours of tracks stand for: `function`, `module`, `thread` or `none`, and for samples also `sve`, `source`, `op` or `mode`";
     PIN = "pin", "Pinned", Text, "nothing", "The names of the tracks that stay at the top, one a line";
     IDLE = "idle", "Idle time", Choice(&[("fold", "Folded"), ("keep", "To scale")]), "", "Whether long stretches in which nothing was recorded are drawn narrow";
-    COUNTER_TRACKS = "counter-tracks", "Counters", Choice(&[("all", "Summed"), ("place", "Each")]), "", "Whether a dump has a track for each metric, or for each CPU or thread";
+    COUNTER_TRACKS = "counter-tracks", "Counters", Choice(&[("all", "Summed"), ("place", "Each")]), "", "Whether a dump has a track for each metric, or for each CPU or thread. Without it, a short dump with top-down or predicates by CPU has `place`";
     PLOT = "plot", "Show", Text, "the first", "The metric that a dump's heatmap shows, or `event:` and an event";
     NODE = "node", "Node", Text, "the end of the largest branch", "The metric of the top-down tree whose advice and next command are shown";
 

@@ -23,7 +23,12 @@ pub fn scale(selection: &dyn Selection, measure: &Measure) -> report::Measure {
     };
     match profile {
         Some(profile) if *measure == measure::PERIOD => {
-            report::Measure::new(&profile.name, reading, "", nouns)
+            let unit = match &*profile.name {
+                name if name.contains("-clock") => "ns",
+                name if name.contains("cycles") => "cycles",
+                _ => "events",
+            };
+            report::Measure::new(&profile.name, reading, unit, nouns)
         }
         _ if *measure == measure::RECORDS => {
             report::Measure::new(cells::title(selection, measure), reading, nouns, nouns)

@@ -12,6 +12,16 @@ use crate::app::App;
 use crate::browser::{self, keyed};
 
 pub fn controls(app: App, controls: Memo<Vec<Control>>) -> AnyView {
+    with_buttons_of(36, app, controls)
+}
+
+/// For a row that has little room.
+pub fn narrow_controls(app: App, controls: Memo<Vec<Control>>) -> AnyView {
+    with_buttons_of(10, app, controls)
+}
+
+/// A choice is a row of buttons if its options have no more `letters`.
+fn with_buttons_of(letters: usize, app: App, controls: Memo<Vec<Control>>) -> AnyView {
     let each = move |control: Memo<Control>| {
         // A new value alone changes no element, so the focus stays.
         let (input, value) = (
@@ -25,7 +35,7 @@ pub fn controls(app: App, controls: Memo<Vec<Control>>) -> AnyView {
             (Input::Button(link), label) => {
                 view! { <button on:click=move |_| app.follow(&link)>{label}</button> }.into_any()
             }
-            (Input::Choice(options), label) => choice(label, options, value, set),
+            (Input::Choice(options), label) => choice(label, options, letters, value, set),
             (Input::Several(options), label) => several(label, options, value, set),
             (
                 Input::Text {
@@ -46,12 +56,13 @@ pub fn controls(app: App, controls: Memo<Vec<Control>>) -> AnyView {
 fn choice(
     label: String,
     options: Vec<(String, String)>,
+    letters: usize,
     value: Memo<String>,
     set: impl Fn(&str) + Copy + 'static,
 ) -> AnyView {
     let name = label.clone();
     let input = if options.len() <= 4
-        && options.iter().map(|(_, text)| text.len()).sum::<usize>() <= 36
+        && options.iter().map(|(_, text)| text.len()).sum::<usize>() <= letters
     {
         let button = |(option, text): (String, String)| {
             let chosen = option.clone();

@@ -1,6 +1,6 @@
 //! One track's bars, bands and marks.
 
-use report::{Measure, Reading, TimeUnit, Timeline, Track, Wait, format};
+use report::{Hue, Measure, Reading, TimeUnit, Timeline, Track, Wait, format};
 
 use super::paint::{Painter, Rect, rect};
 use super::time::Scale;
@@ -43,6 +43,16 @@ pub fn round_scale(measure: &Measure, most: f64, step: u64, unit: TimeUnit) -> (
     }
 }
 
+fn leader(leaders: &[u8], bin: usize) -> u8 {
+    leaders.get(bin).copied().unwrap_or(0)
+}
+
+/// The bottom `part` of a bar.
+fn lower(bar: Rect, part: f64) -> Rect {
+    let height = bar.height * part;
+    rect(bar.x, bar.bottom() - height, bar.width, height)
+}
+
 pub struct Drawing<'a> {
     pub timeline: &'a Timeline,
     pub track: &'a Track,
@@ -53,23 +63,16 @@ pub struct Drawing<'a> {
 }
 
 impl Drawing<'_> {
-    /// The colour of the legend's entry, counted from 1, or else of the rest.
-    fn colour(&self, theme: &Theme, entry: usize) -> Colour {
-        match entry
-            .checked_sub(1)
-            .and_then(|at| self.timeline.legend.get(at))
-        {
-            Some(category) => theme.hue(category.hue),
-            None if self.track.measure.reading == Reading::Level => theme.series(3),
-            None if self.track.leaders.is_empty() || self.timeline.legend.is_empty() => {
-                theme.series(0)
-            }
-            None => theme.surface.mix(theme.series(7), 0.6),
+    /// The colour of the legend's entry, counted from 1, or else of the rest, which is stronger where it `is_lit`.
+    fn colour(&self, theme: &Theme, entry: u8, is_lit: bool) -> Colour {
+        let (legend, track) = (&self.timeline.legend, self.track);
+        let category = legend.get(usize::from(entry).wrapping_sub(1));
+        match category.map(|it| it.hue).or(track.series.hue) {
+            Some(hue) => theme.hue(hue),
+            None if legend.is_empty() => theme.hue(Hue::Blue),
+            None if is_lit || track.leaders.is_empty() => theme.hue(Hue::Grey),
+            None => theme.surface.mix(theme.hue(Hue::Grey), 0.6),
         }
-    }
-
-    fn leader(&self, bin: usize) -> usize {
-        self.track.leaders.get(bin).map_or(0, |&it| it.into())
     }
 
     fn selected(&self, bin: usize) -> Option<f64> {
@@ -98,13 +101,14 @@ impl Drawing<'_> {
         };
         let strength = 0.25 + 0.75 * (value / self.most).min(1.0).sqrt() * doubt;
         match self.selected(bin) {
-            None => theme
-                .surface
-                .mix(self.colour(theme, self.leader(bin)), strength),
-            Some(0.0) => theme.surface.mix(theme.dim, 0.16 * strength),
+            None => theme.surface.mix(
+                self.colour(theme, leader(&track.leaders, bin), false),
+                strength,
+            ),
+            Some(0.0) => theme.surface.mix(theme.dim, 0.12 * strength),
             Some(part) => theme.surface.mix(
-                theme.accent,
-                0.35 + 0.65 * (part * value / self.most).min(1.0).sqrt(),
+                self.colour(theme, leader(&track.selected_leaders, bin), true),
+                0.45 + 0.55 * (part * value / self.most).min(1.0).sqrt(),
             ),
         }
     }
@@ -139,75 +143,64 @@ impl Drawing<'_> {
             ))
         };
         let bars = Vec::from_iter((0..track.series.sums.len()).filter_map(bar));
-        let lower = |bar: Rect, part: f64| {
-            rect(
-                bar.x,
-                bar.bottom() - bar.height * part,
-                bar.width,
-                bar.height * part,
-            )
-        };
-        let is_sure = |bin: usize| !track.measure.is_uncertain(&track.series, bin);
-        if track.measure.reading == Reading::Level {
-            let (sure, colour) = (
-                || bars.iter().filter(|it| is_sure(it.0)).map(|it| it.1),
-                self.colour(theme, 0),
-            );
-            painter.fill_all(sure(), theme.surface.mix(colour, 0.22));
-            return painter.fill_all(
-                sure().map(|bar| Rect {
-                    height: bar.height.min(2.0),
-                    ..bar
-                }),
-                colour,
-            );
+        if track.measure.reading == Reading::Level && track.leaders.is_empty() {
+            let sure = bars.iter().filter(|it| self.is_sure(it.0)).map(|it| it.1);
+            let colour = self.colour(theme, 0, false);
+            painter.fill_all(sure.clone(), theme.surface.mix(colour, 0.22));
+            let line = |bar: Rect| Rect {
+                height: bar.height.min(2.0),
+                ..bar
+            };
+            return painter.fill_all(sure.map(line), colour);
         }
-        // Each colour is drawn from the bottom to its top, over those that lie higher.
-        let top = |bin: usize, entry: usize| match track.shares.is_empty() {
-            _ if entry == 0 => 1.0,
-            true => u8::from(self.leader(bin) == entry).into(),
-            false
-                if track
-                    .shares
-                    .get(entry - 1)
-                    .and_then(|it| it.get(bin))
-                    .is_none_or(|&it| it == 0) =>
-            {
-                0.0
-            }
-            false => (track.shares[..entry]
-                .iter()
-                .filter_map(|it| it.get(bin))
-                .map(|&it| f64::from(it))
-                .sum::<f64>()
-                / 100.0)
-                .min(1.0),
+        self.draw_stacks(painter, &bars, false);
+        let lit = |&(bin, bar): &(usize, Rect)| {
+            let part = self.selected(bin).filter(|&it| it > 0.0)?;
+            Some((bin, lower(bar, part.max(1.0 / bar.height))))
         };
-        let strength = if track.selected.is_empty() { 1.0 } else { 0.25 };
+        self.draw_stacks(painter, &Vec::from_iter(bars.iter().filter_map(lit)), true);
+    }
+
+    fn is_sure(&self, bin: usize) -> bool {
+        !self.track.measure.is_uncertain(&self.track.series, bin)
+    }
+
+    /// Fills the bars of some bins with their colours. What is selected `is_lit`, and then the rest fades.
+    fn draw_stacks(&self, painter: &Painter, bars: &[(usize, Rect)], is_lit: bool) {
+        let (theme, track) = (painter.theme, self.track);
+        let (leaders, shares) = match is_lit {
+            true => (&track.selected_leaders, &track.selected_shares),
+            false => (&track.leaders, &track.shares),
+        };
+        let share =
+            |bin: usize, all: &Vec<u8>| all.get(bin).map_or(0.0, |&it| f64::from(it) / 100.0);
+        // Each colour is drawn from the bottom to its top, over those that lie higher.
+        let top = |bin: usize, entry: u8| match shares.get(..entry.into()) {
+            Some([]) => 1.0,
+            Some([.., own]) if share(bin, own) == 0.0 => 0.0,
+            Some(lower) => lower.iter().map(|it| share(bin, it)).sum::<f64>().min(1.0),
+            None => u8::from(leader(leaders, bin) == entry).into(),
+        };
+        let strength = if is_lit || track.selected.is_empty() {
+            1.0
+        } else {
+            0.2
+        };
         for entry in [0]
             .into_iter()
-            .chain((1..=self.timeline.legend.len()).rev())
+            .chain((1..=self.timeline.legend.len() as u8).rev())
         {
-            for (sure, strength) in [(true, strength), (false, strength * 0.45)] {
-                let own = bars
-                    .iter()
-                    .filter(|it| is_sure(it.0) == sure)
-                    .map(|&(bin, bar)| lower(bar, top(bin, entry)));
+            for (is_sure, strength) in [(true, strength), (false, strength * 0.45)] {
+                let own = bars.iter().filter(|it| self.is_sure(it.0) == is_sure);
+                let own = own.map(|&(bin, bar)| lower(bar, top(bin, entry)));
                 painter.fill_all(
-                    own.filter(|it| it.height > 0.0),
-                    theme.surface.mix(self.colour(theme, entry), strength),
+                    own.filter(|it| it.height * theme.ratio > 0.5),
+                    theme
+                        .surface
+                        .mix(self.colour(theme, entry, is_lit), strength),
                 );
             }
         }
-        let lit = bars.iter().filter_map(|&(bin, bar)| {
-            Some(lower(
-                bar,
-                self.selected(bin)
-                    .filter(|&it| it > 0.0)?
-                    .max(1.0 / bar.height),
-            ))
-        });
-        painter.fill_all(lit, theme.accent);
     }
 
     /// All but the colours of a thin track, which are drawn for all tracks at once.
@@ -216,7 +209,7 @@ impl Drawing<'_> {
         if area.height >= LEAST_FOR_BARS {
             painter.fill_all(
                 self.bands(false, None),
-                theme.surface.mix(theme.series(0), 0.14),
+                theme.surface.mix(theme.hue(Hue::Grey), 0.14),
             );
             // Waits differ in shape as well as in colour.
             for (wait, height, colour) in [

@@ -312,8 +312,10 @@ impl Tracks {
         lines.extend(
             leader
                 .and_then(|&it| legend.get(usize::from(it).checked_sub(1)?))
-                .map(|it| format!("most of the colours: {}", it.name)),
+                .map(|it| format!("largest part: {}", it.name)),
         );
+        let selected = track.selected.get(bin).filter(|&&it| it > 0);
+        lines.extend(selected.map(|percent| format!("{percent}% is selected")));
         lines
     }
 }

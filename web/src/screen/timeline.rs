@@ -5,12 +5,12 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use report::parameter::{self, FLAME_ZOOM, FOLD, PANEL, PIN, SEARCH, SORT};
-use report::{Answer, Category, Query, Timeline};
+use report::{Answer, Category, Query, Timeline, Track};
 use web_sys::{Element, KeyboardEvent, PointerEvent};
 
 use crate::abridge::abridged;
 use crate::app::App;
-use crate::panel::controls::controls;
+use crate::panel::controls::narrow_controls;
 use crate::picture::strip::Strip;
 use crate::picture::time::{self, GUTTER, RULER};
 use crate::picture::tracks::{ONE_LINE, PINNED, Scene, Tracks, can_shrink, row_height};
@@ -125,13 +125,28 @@ fn splitter(most: RwSignal<Option<f64>>, port: Memo<Port>, window_height: f64) -
     .into_any()
 }
 
+/// Whether a track has a visible part that the legend does not list.
+fn has_rest(track: &Track) -> bool {
+    let listed = |bin: usize| {
+        track
+            .shares
+            .iter()
+            .filter_map(|it| it.get(bin))
+            .map(|&it| u32::from(it))
+            .sum::<u32>()
+    };
+    let bins = track.leaders.iter().zip(&track.series.sums).enumerate();
+    bins.filter(|(_, (_, sum))| **sum > 0.0)
+        .any(|(bin, (&leader, _))| leader == 0 || !track.shares.is_empty() && listed(bin) < 90)
+}
+
 /// What the colours stand for. A click selects one.
 fn legend(app: App, answer: RwSignal<Arc<Timeline>>) -> AnyView {
     let legend = Memo::new(move |_| answer.read().legend.clone());
     let key = move |Category { name, hue, link }| {
         let (link, short) = (
             StoredValue::new(link),
-            abridged(&name, |it| it.len() <= 24).into_owned(),
+            abridged(&name, |it| it.len() <= 28).into_owned(),
         );
         view! {
             <button data-tip=name aria-current=move || app.is_selected(&link.read_value()).then_some("true") on:click=move |_| app.choose(&link.get_value())>
@@ -140,7 +155,9 @@ fn legend(app: App, answer: RwSignal<Arc<Timeline>>) -> AnyView {
             </button>
         }
     };
-    view! { <div class="legend" role="group" aria-label="Colours">{move || legend.get().into_iter().map(key).collect_view()}</div> }.into_any()
+    let has_rest = Memo::new(move |_| answer.read().tracks.iter().any(has_rest));
+    let rest = move || has_rest.get().then(|| view! { <span><i />"other"</span> });
+    view! { <div class="legend" role="group" aria-label="Colours">{move || legend.get().into_iter().map(key).collect_view()}{rest}</div> }.into_any()
 }
 
 /// The most height that the tracks may have, and the height of each. Unless the user has `chosen` one, it grows to show all.
@@ -251,7 +268,7 @@ pub fn timeline(app: App, chips: AnyView) -> AnyView {
                 {legend(app, answer)}
                 {scrolled}
                 <button hidden=move || !can_expand() aria-pressed=move || is_expanded.get().to_string() data-tip="Give each track its name and its bars" on:click=move |_| is_expanded.update(|it| *it = !*it)>"Expand"</button>
-                {controls(app, Memo::new(move |_| answer.read().controls.clone()))}
+                {narrow_controls(app, Memo::new(move |_| answer.read().controls.clone()))}
                 <div class="segments">
                     <button aria-label="Zoom out" data-tip="Zoom out (S)" on:click=move |_| time::zoom(app, 2.0)>"−"</button>
                     <button aria-label="Zoom in" data-tip="Zoom in (W)" on:click=move |_| time::zoom(app, 0.5)>"+"</button>

@@ -1,14 +1,17 @@
 //! What the packets say over time: branches, when tracing was on, losses, events and frequency. None needs the code.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 
 use pt::{Listing, Packet, Tally};
 use units::{Bins, Span};
 
-use super::selected::{Calls, group_of};
+use super::selected::{Calls, group_of, passes};
 use crate::cache::Cached;
 use crate::dimension::{CPU, Dimension};
+use crate::filter::Filter;
+use crate::groups::Group;
 
 /// A stream's events are listed when no more than this are in view.
 const MOST_EVENTS: u64 = 200;
@@ -30,6 +33,15 @@ pub struct Activity {
 impl Cached for Activity {
     fn heap_size(&self) -> usize {
         4 * size_of_val(&*self.branches)
+    }
+}
+
+/// In the whole trace, by context.
+struct Branches(Vec<f64>);
+
+impl Cached for Branches {
+    fn heap_size(&self) -> usize {
+        size_of_val(&*self.0)
     }
 }
 
@@ -159,7 +171,7 @@ impl Calls<'_> {
             vec![Activity::new(bins.len()); rows],
             vec![None; self.flow.stays.len()],
         );
-        let mut streams = std::collections::BTreeSet::new();
+        let mut streams = BTreeSet::new();
         for (context, stay) in self.stays() {
             of_context[context as usize] = row_of(context, stay.stream);
             streams.extend(of_context[context as usize].map(|_| stay.stream));
@@ -206,7 +218,7 @@ impl Calls<'_> {
             .stays()
             .filter(|(_, stay)| has_run[stay.thread as usize]);
         let numbers = stays.map(|(context, _)| u64::from(group_of(&groups, context)));
-        Vec::from_iter(std::collections::BTreeSet::from_iter(numbers))
+        Vec::from_iter(BTreeSet::from_iter(numbers))
     }
 
     /// For some of [`Self::active_groups`], in any code and at any time.
@@ -231,5 +243,73 @@ impl Calls<'_> {
         let key = (self.source.clone(), self.filter.clone(), bins);
         self.engine
             .cached(key, || self.activity(1, bins, |_, _| Some(0)).remove(0))
+    }
+
+    /// For each of some narrower filters on the context, the branches of each of some groups in each bin.
+    ///
+    /// `wanted` are in order. Without a dimension, all is group 0.
+    pub fn branches_under(
+        &self,
+        filters: &[Filter],
+        by: Option<Dimension>,
+        wanted: &[u64],
+        bins: Bins,
+    ) -> Vec<Vec<Vec<f64>>> {
+        let groups = by.and_then(|it| self.own_groups(it));
+        let row = |context: u32| {
+            let group = groups.as_ref().map_or(0, |it| group_of(it, context));
+            wanted.binary_search(&group.into()).ok()
+        };
+        let passing = Vec::from_iter(filters.iter().map(|it| self.under(it.clone()).passing()));
+        let mut all = vec![vec![vec![0.0; bins.len()]; wanted.len()]; filters.len()];
+        let stays = self.stays().filter(|it| row(it.0).is_some());
+        for stream in BTreeSet::from_iter(stays.map(|it| it.1.stream)) {
+            self.scan(
+                stream,
+                bins.span(),
+                bins.step,
+                |context, span, tally, share| {
+                    let Some(row) = row(context) else {
+                        return;
+                    };
+                    let rate = tally.branches as f64 * share / span.len() as f64;
+                    let own = all.iter_mut().zip(&passing);
+                    for (rows, _) in own.filter(|it| passes(&it.1.contexts, context)) {
+                        overlaps(span, bins)
+                            .for_each(|(bin, overlap)| rows[row][bin] += rate * overlap as f64);
+                    }
+                },
+            );
+        }
+        all
+    }
+
+    /// The groups of a dimension of the context that pass and have the most branches, at any time. This decodes nothing.
+    pub fn busiest(&self, by: Dimension, most: usize) -> Vec<Group> {
+        let branches = self.engine.cached(self.source.clone(), || {
+            let mut all = vec![0.0; self.flow.stays.len()];
+            for stream in self.under(Filter::default()).streams() {
+                self.scan(
+                    stream,
+                    self.axis.whole(),
+                    self.axis.len,
+                    |context, _, tally, share| {
+                        all[context as usize] += tally.branches as f64 * share;
+                    },
+                );
+            }
+            Branches(all)
+        });
+        let Some(groups) = self.own_groups(by) else {
+            return Vec::new();
+        };
+        let mut sums = BTreeMap::<u32, f64>::new();
+        for (context, _) in self.stays() {
+            *sums.entry(group_of(&groups, context)).or_default() += branches.0[context as usize];
+        }
+        let mut sums = Vec::from_iter(sums.into_iter().filter(|it| it.1 >= 0.5));
+        sums.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let largest = sums.iter().take(most);
+        largest.map(|it| groups.group(it.0.into())).collect()
     }
 }

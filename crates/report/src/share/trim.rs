@@ -306,6 +306,8 @@ pub fn timeline(timeline: &mut Timeline, grade: Grade) -> Option<String> {
         }
         merge(&mut track.bands, timeline.bins.step);
         track.selected.clear();
+        track.selected_leaders.clear();
+        track.selected_shares.clear();
         track.series.events.clear();
         if grade.rows < 1000 {
             track.shares.clear();

@@ -65,7 +65,7 @@ pub fn plot_choice<'q, 's>(
 /// One track or heatmap row: a variant of a quantity, in one group.
 pub struct Line {
     variant: usize,
-    group: u64,
+    pub group: u64,
     /// Its value over the whole run.
     value: f64,
 }

@@ -19,7 +19,7 @@ pub const SLOTS: [(&str, &[&str]); 4] = [
     ("Front-end bound", &["frontend_bound"]),
     ("Back-end bound", &["backend_bound"]),
 ];
-const STALLS: [(&str, &[&str]); 2] = [
+pub const STALLS: [(&str, &[&str]); 2] = [
     ("Front-end stalled", &["frontend_stalled_cycles"]),
     ("Back-end stalled", &["backend_stalled_cycles"]),
 ];
@@ -65,6 +65,12 @@ fn hue(names: &[&str]) -> Hue {
     shares
         .find(|(share, _)| share.1 == names)
         .map_or(Hue::Grey, |(_, hue)| hue)
+}
+
+/// The colour of a metric of the first level.
+pub fn hue_of(metric: &str) -> Option<Hue> {
+    let mut shares = SLOTS.iter().chain(&STALLS);
+    shares.find(|it| it.1.contains(&metric)).map(|it| hue(it.1))
 }
 
 fn bar(label: &str, names: &[&str], percent: f64) -> Bar {

@@ -1,73 +1,65 @@
-//! What ran in each bin of the samples' tracks, or why it was slow, and how much of it is selected.
+//! What ran in each bin of a track, or why it was slow, and how much of it is selected.
 
-use engine::dimension::{DATA_SOURCE, FUNCTION, MODE, MODULE, OP, PREDICATE, THREAD};
-use engine::{Dimension, Filter, Samples, Selection};
-use report::{Bins, Category, Link, Reading, Track, parameter};
-use spe::Predicate;
+use std::ops::Range;
 
-use super::tracks::{Added, Tracks};
+use engine::dimension::{DATA_SOURCE, PREDICATE};
+use engine::{Dimension, Filter, Group, Selection};
+use report::{Category, Track, parameter};
+
+use super::tracks::{Palette, Tracks};
 use crate::params::Params;
 use crate::{filters, hues};
 
-const OFFERED: [Dimension; 7] = [FUNCTION, MODULE, THREAD, PREDICATE, DATA_SOURCE, OP, MODE];
 /// Of more tracks than this, only the pinned ones are tall enough for a stack of colours.
 const MOST_STACKED: u32 = 32;
 
-fn dimension(samples: &Samples, params: &Params, tracks: &mut Tracks) -> Option<Dimension> {
-    let (mut offered, available) = (OFFERED.to_vec(), samples.dimensions());
-    offered.retain(|&it| available.contains(&it) && (it != PREDICATE || samples.profile.has_sve()));
-    let suits_tab = |it: Dimension| match params.view.get(parameter::TAB) {
-        Some("sve") => it == PREDICATE,
-        Some("memory") => it == DATA_SOURCE,
-        _ => false,
+/// By track and then bin, a fraction of the bin.
+pub type Parts = Vec<Vec<f64>>;
+
+/// Some amounts as parts of those of the whole tracks.
+pub fn fractions(mut amounts: Parts, wholes: &Parts) -> Parts {
+    for (own, whole) in amounts.iter_mut().flatten().zip(wholes.iter().flatten()) {
+        *own = if *whole > 0.0 { *own / whole } else { 0.0 };
+    }
+    amounts
+}
+
+/// The first of `offered` is the default.
+pub fn choose(
+    offered: Vec<Option<Dimension>>,
+    params: &Params,
+    tracks: &mut Tracks,
+) -> Option<Dimension> {
+    let option = |by: Option<Dimension>| {
+        let (id, title) = by.map_or(("none", "Nothing"), |it| (it.id, it.title));
+        (by, id.to_owned(), title.to_owned())
     };
-    offered.sort_by_key(|&it| !suits_tab(it));
-    let options = offered
-        .into_iter()
-        .map(|it| (Some(it), it.id.to_owned(), it.title.to_owned()));
-    let plain = (None, "none".to_owned(), "Nothing".to_owned());
-    let (control, chosen) = params.choose(parameter::TRACK_COLOUR, options.chain([plain]));
+    let (control, chosen) = params.choose(parameter::TRACK_COLOUR, offered.into_iter().map(option));
     tracks.offer(control);
     chosen.flatten()
 }
 
-/// Each with the value of a filter that picks it.
-async fn categories(samples: &Samples<'_>, by: Dimension) -> Vec<(Category, String)> {
-    if by == PREDICATE {
-        let category = |state: Predicate| {
-            let (name, link) = (state.name().to_owned(), Link::to(by.key, state.name()));
-            (
-                Category {
-                    name: name.clone(),
-                    hue: hues::of_predicate(state),
-                    link,
-                },
-                name,
-            )
-        };
-        return Predicate::ALL.map(category).into();
-    }
-    if by == DATA_SOURCE
-        && let levels = hues::levels(samples).await
-        && !levels.is_empty()
-    {
-        return levels;
-    }
-    // The largest keep their colours under any filter that leaves them in.
-    let measures = samples.measures();
-    let mut ranked = Vec::new();
-    for part in [samples.unfiltered(), samples.clone()] {
-        let table = part.table(&[by], &measures[..1]).await;
-        let groups = table
-            .top(0, hues::IN_TURN.len())
-            .into_iter()
-            .map(|row| table.group(row, 0));
-        ranked.push(Vec::from_iter(groups.filter(|group| !group.is_absent)));
-    }
-    let (usual, shown) = (&ranked[0], &ranked[1]);
+/// The groups that get a colour, by a measure.
+pub async fn largest(
+    selection: &dyn Selection,
+    by: Dimension,
+    measure: engine::Measure,
+) -> Vec<Group> {
+    let (by, measure) = ([by], [measure]);
+    let table = selection.table(&by, &measure).await;
+    let groups = table.top(0, hues::IN_TURN.len()).into_iter();
+    Vec::from_iter(groups.map(|row| table.group(row, 0)))
+}
+
+/// Colours for the groups that are `shown`, each with the value of a filter that picks it.
+///
+/// Those that are `usual` without any filter keep their colours.
+pub fn in_turn(by: Dimension, usual: &[Group], shown: &[Group]) -> Vec<(Category, String)> {
+    let [usual, shown] =
+        [usual, shown].map(|all| Vec::from_iter(all.iter().filter(|it| !it.is_absent)));
     let is_free = |&place: &usize| usual.get(place).is_none_or(|group| !shown.contains(group));
     let mut free = (0..hues::IN_TURN.len()).filter(is_free);
-    let category = |group: &engine::Group| {
+    let category = |group: &&Group| {
         let place = usual
             .iter()
             .position(|it| it == group)
@@ -82,96 +74,92 @@ async fn categories(samples: &Samples<'_>, by: Dimension) -> Vec<(Category, Stri
     shown.iter().filter_map(category).collect()
 }
 
-/// For each track and bin, the part of it that passes a narrower filter.
-async fn parts(
-    samples: &Samples<'_>,
-    filter: Filter,
-    added: &Added,
-    bins: Bins,
-    tracks: &[Track],
-) -> Vec<Vec<f64>> {
-    let (part, height) = (samples.under(filter), std::slice::from_ref(&added.height));
-    let grid = part
-        .over_time(Some(added.by), &added.groups, bins, height)
-        .await;
-    let of_track = |(track, own): (&Track, &engine::Series)| {
-        let part = |bin: usize| match track.measure.reading {
-            Reading::Total => own.sums[bin] / track.series.sums[bin].max(1.0),
-            _ => own.counts[bin] as f64 / f64::from(track.series.counts[bin].max(1)),
-        };
-        (0..bins.len()).map(part).collect()
-    };
-    tracks
-        .iter()
-        .zip(grid.iter().flatten())
-        .map(of_track)
-        .collect()
+/// Whether a track is drawn with a stack of colours.
+pub fn is_tall(track: &Track, track_count: u32, params: &Params) -> bool {
+    let pinned = params.view.get(parameter::PIN).unwrap_or_default();
+    track_count <= MOST_STACKED || pinned.lines().any(|name| name == track.series.name)
 }
 
-/// `added` begin at the timeline's track `first`. `subject` is the filter that picks what is selected.
-pub async fn add(
-    samples: &Samples<'_>,
+/// A track's [`leaders`](Track::leaders) and [`shares`](Track::shares). `part` takes an entry of the legend and a bin.
+///
+/// An entry leads only if it is more than what the legend does not list, times `rest`.
+pub fn stack(
+    entries: usize,
+    bins: usize,
+    rest: f64,
+    is_tall: bool,
+    part: impl Fn(usize, usize) -> f64,
+) -> (Vec<u8>, Vec<Vec<u8>>) {
+    let leader = |bin: usize| {
+        let parts = (0..entries).map(|entry| part(entry, bin)).zip(1..);
+        let least = rest * (1.0 - parts.clone().map(|it| it.0).sum::<f64>());
+        let largest = parts.min_by(|a, b| b.0.total_cmp(&a.0));
+        largest
+            .filter(|it| it.0 > least.max(0.0))
+            .map_or(0, |it| it.1)
+    };
+    let percentages =
+        |entry| Vec::from_iter((0..bins).map(|bin| (100.0 * part(entry, bin)).round() as u8));
+    (
+        (0..bins).map(leader).collect(),
+        (0..entries).filter(|_| is_tall).map(percentages).collect(),
+    )
+}
+
+/// Colours some tracks by the timeline's palette, and marks the part that passes `subject`.
+///
+/// `parts` says how much of each track passes each of some filters, which are narrower than the selection's.
+pub async fn paint(
+    selection: &dyn Selection,
     params: &Params,
     subject: Option<Filter>,
-    added: &Added,
-    first: usize,
+    own: Range<usize>,
     tracks: &mut Tracks,
+    parts: impl AsyncFn(&[Filter]) -> Vec<Parts>,
 ) {
-    let by = dimension(samples, params, tracks);
-    let (timeline, pinned) = (
-        &mut tracks.timeline,
-        params.view.get(parameter::PIN).unwrap_or_default(),
-    );
-    let (bins, is_few, own) = (
-        timeline.bins,
-        timeline.track_count <= MOST_STACKED,
-        &mut timeline.tracks[first..],
-    );
-    if let Some(filter) = subject.filter(|it| *it != samples.filter) {
-        let parts = parts(samples, filter, added, bins, own).await;
-        for (track, parts) in own.iter_mut().zip(parts) {
-            track.selected = parts
-                .iter()
-                .map(|part| (100.0 * part).ceil() as u8)
-                .collect();
-        }
-    }
-    let Some(by) = by else {
-        return;
-    };
-    let (groups, mut by_category) = (samples.groups_or_absent(by), Vec::new());
-    for (category, value) in categories(samples, by).await {
-        if let Some(filter) = samples.filter.narrowed(by, &groups, &value) {
-            by_category.push(parts(samples, filter, added, bins, own).await);
-            timeline.legend.push(category);
-        }
-    }
-    for (at, track) in own.iter_mut().enumerate() {
-        let leader = |bin: usize| {
-            let parts = by_category.iter().map(|it| it[at][bin]).zip(1..);
-            let (listed, largest) = (
-                parts.clone().map(|it| it.0).sum::<f64>(),
-                parts.min_by(|a, b| b.0.total_cmp(&a.0)),
-            );
-            // Beside a predicate or a data source, the rest is only what has none.
-            let least = if [PREDICATE, DATA_SOURCE].contains(&by) {
-                0.0
-            } else {
-                (1.0 - listed) / 4.0
-            };
-            largest
-                .filter(|it| it.0 > least.max(0.0))
-                .map_or(0, |it| it.1)
+    let palette = tracks.palette.as_ref().and_then(|it| {
+        let Palette { by, values } = it;
+        Some(((*by)?, selection.groups((*by)?)?, values))
+    });
+    // `None` for an entry that the filter leaves out.
+    let by_entry = async |filter: &Filter| -> Vec<Option<Parts>> {
+        let Some((by, groups, values)) = &palette else {
+            return Vec::new();
         };
-        track.leaders = (0..bins.len()).map(leader).collect();
-        if is_few || pinned.lines().any(|name| name == track.series.name) {
-            let percentages = |it: &Vec<Vec<f64>>| {
-                it[at]
-                    .iter()
-                    .map(|part| (100.0 * part).round() as u8)
-                    .collect()
+        let filters = Vec::from_iter(values.iter().map(|it| filter.narrowed(by, groups, it)));
+        let some = Vec::from_iter(filters.iter().flatten().cloned());
+        let mut found = parts(&some).await.into_iter();
+        let each = filters.iter();
+        each.map(|it| it.as_ref().and_then(|_| found.next()))
+            .collect()
+    };
+    // Beside a predicate or a data source, the rest is only what has none.
+    let rest = match &palette {
+        Some((by, ..)) if [PREDICATE, DATA_SOURCE].contains(by) => 0.0,
+        _ => 0.25,
+    };
+    let whole = by_entry(selection.filter()).await;
+    let mut selected = None;
+    if let Some(subject) = subject.filter(|it| it != selection.filter()) {
+        let all = parts(std::slice::from_ref(&subject)).await.remove(0);
+        selected = Some((all, by_entry(&subject).await));
+    }
+    let timeline = &mut tracks.timeline;
+    let (bins, entries, count) = (timeline.bins.len(), whole.len(), timeline.track_count);
+    for (at, track) in timeline.tracks[own].iter_mut().enumerate() {
+        let is_tall = is_tall(track, count, params);
+        let part = |parts: &Option<Parts>, bin: usize| parts.as_ref().map_or(0.0, |it| it[at][bin]);
+        if entries > 0 {
+            let part = |entry: usize, bin| part(&whole[entry], bin);
+            (track.leaders, track.shares) = stack(entries, bins, rest, is_tall, part);
+        }
+        if let Some((all, by_entry)) = &selected {
+            track.selected = Vec::from_iter(all[at].iter().map(|it| (100.0 * it).ceil() as u8));
+            let part = |entry: usize, bin: usize| {
+                part(&by_entry[entry], bin) / all[at][bin].max(f64::MIN_POSITIVE)
             };
-            track.shares = by_category.iter().map(percentages).collect();
+            (track.selected_leaders, track.selected_shares) =
+                stack(entries, bins, rest, is_tall, part);
         }
     }
 }

@@ -2,10 +2,13 @@
 
 mod colours;
 mod dump;
+mod dump_colours;
+mod sample_colours;
 mod samples;
 mod states;
 mod topology;
 mod trace;
+mod trace_colours;
 mod tracks;
 
 use std::ops::Range;
@@ -59,12 +62,16 @@ pub async fn timeline(
         first_track: wanted.start as u32,
         ..Timeline::default()
     };
-    let mut tracks = Tracks { timeline, wanted };
+    let mut tracks = Tracks {
+        timeline,
+        wanted,
+        palette: None,
+    };
+    let subject = Subject::of(sources, params).and_then(|it| it.filter);
     if let Some(calls) = &sources.calls {
-        trace::add(calls, params, &mut tracks).await;
+        trace::add(calls, params, subject.clone(), &mut tracks).await;
     }
     if let Some(samples) = &sources.samples {
-        let subject = Subject::of(sources, params).and_then(|it| it.filter);
         samples::add(samples, params, subject, &mut tracks).await;
     }
     if let Some(readings) = readings {

@@ -11,7 +11,7 @@ use report::{Band, Bins, Mark, Span, Track, format};
 use spe::{Field, events};
 
 use super::tracks::{Added, Tracks};
-use super::{colours, states};
+use super::{sample_colours, states};
 use crate::params::Params;
 
 /// Single records are marked when no more than this are in view.
@@ -34,7 +34,7 @@ pub async fn add(
     add_marks(&samples, &added, bins, &mut tracks.timeline.tracks[first..]).await;
     add_gaps(&samples, &added, bins, &mut tracks.timeline.tracks[first..]).await;
     let subject = subject.map(|it| it.during(None));
-    colours::add(&samples, params, subject, &added, first, tracks).await;
+    sample_colours::add(&samples, params, subject, &added, first, tracks).await;
     if added.by == THREAD {
         states::add(&samples, &added, tracks).await;
     }

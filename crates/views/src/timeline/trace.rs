@@ -1,4 +1,4 @@
-//! A trace on the timeline: branch density, when tracing was on, losses, events and frequency. None needs the code.
+//! A trace on the timeline: branch density, when tracing was on, losses, events and frequency. None of these needs the code.
 
 use engine::calls::Activity;
 use engine::dimension::{CPU, Subject, THREAD, TIME};
@@ -6,6 +6,7 @@ use engine::{Calls, Dimension, Filter, Selection, measure};
 use pt::Packet;
 use report::{Band, Bins, Link, Mark, Measure, Reading, Series, Span, TimeUnit, Track, parameter};
 
+use super::trace_colours::{self, Drawn};
 use super::tracks::Tracks;
 use crate::filters;
 use crate::params::Params;
@@ -76,11 +77,12 @@ fn frequency(row: &Activity, name: String) -> Track {
     }
 }
 
-/// A trace that names neither its CPU nor its thread has one track.
-fn add_densities(trace: &Calls, by: Option<Dimension>, tracks: &mut Tracks) {
+/// A trace that names neither its CPU nor its thread has one track. Gives the group of each.
+fn add_densities(trace: &Calls, by: Option<Dimension>, tracks: &mut Tracks) -> Vec<u64> {
     let bins = tracks.timeline.bins;
     let Some(by) = by else {
-        let only = tracks.claim(1).map(|_| {
+        let claimed = tracks.claim(1);
+        let only = claimed.clone().map(|_| {
             density(
                 trace,
                 bins,
@@ -89,7 +91,8 @@ fn add_densities(trace: &Calls, by: Option<Dimension>, tracks: &mut Tracks) {
                 Link::default(),
             )
         });
-        return tracks.timeline.tracks.extend(only);
+        tracks.timeline.tracks.extend(only);
+        return vec![0; claimed.len()];
     };
     let (groups, active) = (trace.groups_or_absent(by), trace.active_groups(by));
     let wanted = &active[tracks.claim(active.len())];
@@ -105,6 +108,7 @@ fn add_densities(trace: &Calls, by: Option<Dimension>, tracks: &mut Tracks) {
             .tracks
             .push(density(trace, bins, row, group.label, link));
     }
+    wanted.to_vec()
 }
 
 /// Any other measure decodes the view's part of the trace again.
@@ -114,13 +118,13 @@ async fn add_decoded(
     by: Dimension,
     height: &engine::Measure,
     tracks: &mut Tracks,
-) {
+) -> Vec<u64> {
     let (mut params, first) = (params.clone(), tracks.timeline.tracks.len());
     params.view = params
         .view
         .with(parameter::TRACKS, by.id)
         .with(parameter::HEIGHT, height.id());
-    tracks.add_groups(trace, &params).await;
+    let added = tracks.add_groups(trace, &params).await;
     if [measure::SELF_TIME, measure::TOTAL_TIME].contains(height) {
         let unit = if trace.axis.unit == TimeUnit::Ticks {
             "ticks"
@@ -131,9 +135,10 @@ async fn add_decoded(
             .iter_mut()
             .for_each(|track| track.measure.unit = unit.to_owned());
     }
+    added.map(|it| it.groups).unwrap_or_default()
 }
 
-pub async fn add(trace: &Calls<'_>, params: &Params, tracks: &mut Tracks) {
+pub async fn add(trace: &Calls<'_>, params: &Params, subject: Option<Filter>, tracks: &mut Tracks) {
     let strip = trace
         .under(Filter::default())
         .activity_of_all(tracks.timeline.overview_bins);
@@ -164,10 +169,20 @@ pub async fn add(trace: &Calls<'_>, params: &Params, tracks: &mut Tracks) {
     let (height_choice, height) = params.measure(parameter::HEIGHT, heights);
     tracks.offer(by_choice);
     tracks.offer(height_choice);
-    match by.zip(height.filter(|it| *it != measure::BRANCH_DENSITY)) {
-        Some((by, height)) => add_decoded(trace, params, by, &height, tracks).await,
+    let height = height.unwrap_or(measure::BRANCH_DENSITY);
+    let first = tracks.timeline.tracks.len();
+    let groups = match by.filter(|_| height != measure::BRANCH_DENSITY) {
+        Some(by) => add_decoded(trace, params, by, &height, tracks).await,
         None => add_densities(trace, by, tracks),
-    }
+    };
+    let places = first..tracks.timeline.tracks.len();
+    let drawn = Drawn {
+        by,
+        groups,
+        height,
+        places,
+    };
+    trace_colours::add(trace, params, subject, &drawn, tracks).await;
 
     let mut clocked = trace.streams();
     clocked.retain(|&stream| trace.surveys[stream].count(Packet::Cbr(0)) > 0);

@@ -5,15 +5,24 @@ use std::ops::Range;
 use engine::dimension::{CPU, MODULE, Subject, THREAD, TIME};
 use engine::measure::Formula;
 use engine::{Dimension, Measure, Selection};
-use report::{Control, Timeline, Track, parameter};
+use report::{Category, Control, Timeline, Track, parameter};
 
 use crate::params::Params;
-use crate::series;
+use crate::{cells, series};
 
 /// The timeline being made. Its `bins` and `overview_bins` are set.
 pub struct Tracks {
     pub timeline: Timeline,
     pub(super) wanted: Range<usize>,
+    /// The first source chooses it, since all share one legend.
+    pub(super) palette: Option<Palette>,
+}
+
+/// What the legend's entries stand for.
+pub(super) struct Palette {
+    pub by: Option<Dimension>,
+    /// For each, the value of a filter that picks it.
+    pub values: Vec<String>,
 }
 
 /// The tracks that a source has just added, which are the timeline's last.
@@ -43,6 +52,12 @@ impl Tracks {
         {
             self.timeline.controls.push(control);
         }
+    }
+
+    pub fn set_palette(&mut self, by: Option<Dimension>, entries: Vec<(Category, String)>) {
+        let values;
+        (self.timeline.legend, values) = entries.into_iter().unzip();
+        self.palette = Some(Palette { by, values });
     }
 
     /// The first source's first measure fills the strip.
@@ -78,7 +93,12 @@ impl Tracks {
         if params.view.get(parameter::TAB) == Some("memory") {
             heights.sort_by_key(|it| *it != engine::measure::TOTAL_LATENCY);
         }
-        let (height_choice, height) = params.measure(parameter::HEIGHT, heights);
+        let option = |it: Measure| {
+            let (id, title) = (it.id().to_owned(), cells::title(selection, &it).to_owned());
+            (it, id, title)
+        };
+        let (height_choice, height) =
+            params.choose(parameter::HEIGHT, heights.into_iter().map(option));
         let height = height?;
         self.offer(by_choice);
         self.offer(height_choice);

@@ -275,6 +275,46 @@ fn intervals_make_tracks_and_a_heatmap() {
 }
 
 #[test]
+fn tracks_are_coloured_by_top_down_category() {
+    let mut text = String::new();
+    for (end, cpu, backend) in [(1, 0, 100), (1, 1, 700), (2, 0, 100), (2, 1, 700)] {
+        let events = [
+            "slots",
+            "topdown-retiring",
+            "topdown-bad-spec",
+            "topdown-fe-bound",
+            "topdown-be-bound",
+        ];
+        for (event, count) in events.iter().zip([1000, 800 - backend, 50, 150, backend]) {
+            text += &format!("{end}.000000000,CPU{cpu},{count},,{event},4,100.00,,\n");
+        }
+    }
+    let session = dump(&text);
+    let first = |fragment: &str| {
+        let timeline = timeline(&session, fragment, 300);
+        let track = |it: &report::Track| {
+            let shares = Vec::from_iter(it.shares.iter().map(|it| it[0]));
+            let leader = (it.leaders.first()).map(|&it| &timeline.legend[usize::from(it) - 1].name);
+            format!(
+                "{} {shares:?} {}",
+                it.series.name,
+                leader.map_or("", |it| it)
+            )
+        };
+        Vec::from_iter(timeline.tracks.iter().take(2).map(track))
+    };
+    assert_eq!(
+        first(""),
+        [
+            "CPU 0 [70, 5, 15, 10] Retiring",
+            "CPU 1 [10, 5, 15, 70] Back-end bound"
+        ]
+    );
+    assert!(first("counter-tracks=all")[0].starts_with("Top-down [40, 5, 15, 40]"));
+    assert_eq!(first("plot=retiring"), ["CPU 0 [] ", "CPU 1 [] "]);
+}
+
+#[test]
 fn absent_is_not_zero() {
     let session = dump(
         "0,,cycles,4,100.00,,\n5,,instructions,4,100.00,,\n<not counted>,,branches,0,0.00,,\n<not supported>,,branch-misses,0,100.00,,\n",

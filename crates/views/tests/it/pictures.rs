@@ -102,6 +102,33 @@ fn tracks_say_what_ran_and_what_is_selected() {
 }
 
 #[test]
+fn what_is_selected_keeps_its_colours() {
+    let (bytes, truth) = example(&Format::default());
+    let fragment = "tab=sve&select.function=patch_outliers";
+    let timeline = timeline(&open_with_binary(&bytes), fragment, 10);
+    let empty = timeline.legend.iter().position(|it| it.name == "empty");
+    let mut most = 0;
+    for (cpu, track) in (0..).zip(&timeline.tracks) {
+        for (bin, &share) in track.selected_shares[empty.unwrap()].iter().enumerate() {
+            let is_in = |it: &&TrueRecord| {
+                let at = it.ns.unwrap() - truth.first_ns.unwrap();
+                (it.cpu, &*it.function, timeline.bins.index(at))
+                    == (cpu, "patch_outliers", Some(bin))
+            };
+            let own = truth.records.iter().filter(is_in);
+            let empty = own.clone().filter(|it| it.sve == Some(SveState::Empty));
+            let percent = 100.0 * empty.count() as f64 / own.count().max(1) as f64;
+            assert!(
+                (f64::from(share) - percent).abs() < 0.501,
+                "{share} for {percent}"
+            );
+            most = most.max(share);
+        }
+    }
+    assert!(most > 15);
+}
+
+#[test]
 fn the_tab_suggests_the_colours() {
     let session = open_with_binary(&example(&Format::default()).0);
     let legend = |fragment| {

@@ -174,3 +174,35 @@ fn tracks_by_function_hold_every_instruction() {
         made.instructions() as f64
     );
 }
+
+#[test]
+fn tracks_are_coloured_by_what_ran() {
+    let made = migrating();
+    let session = made.open();
+    // One bin, in which each thread ran the same instructions.
+    let fragment = "tracks=thread&height=instructions&select.function=hash";
+    let by_code = timeline(&session, fragment, 1);
+    let rows = grouped(&session, "", &["thread", "function"], "instructions");
+    for track in by_code.tracks.iter().filter(|it| !it.shares.is_empty()) {
+        let thread = &track.series.link.0[0].1;
+        let percent = |function: &str| {
+            let own = rows.get(&vec![thread.clone(), function.to_owned()]);
+            100.0 * (own.map_or(0, |it| it[0]) as f64 / track.series.sums[0])
+        };
+        for (category, shares) in by_code.legend.iter().zip(&track.shares) {
+            assert_eq!(f64::from(shares[0]), percent(&category.name).round());
+        }
+        assert_eq!(f64::from(track.selected[0]), percent("hash").ceil());
+    }
+    assert!(by_code.legend.len() == 7 && by_code.tracks[0].selected[0] > 0);
+
+    let fragment = format!("tracks=thread&track-colour=thread&select.thread={PID}");
+    let by_thread = timeline(&session, &fragment, 1);
+    assert_eq!(by_thread.legend.len(), 3);
+    for (place, track) in by_thread.tracks[..3].iter().enumerate() {
+        let own = usize::from(track.leaders[0]) - 1;
+        assert_eq!(by_thread.legend[own].name, track.series.name);
+        assert_eq!(track.shares[own], [100]);
+        assert_eq!(track.selected, [if place == 0 { 100 } else { 0 }]);
+    }
+}
