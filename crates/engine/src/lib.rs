@@ -12,6 +12,7 @@ mod engine;
 mod filter;
 mod groups;
 mod lists;
+pub mod loops;
 pub mod measure;
 mod query;
 pub mod readings;

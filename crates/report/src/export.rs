@@ -144,6 +144,9 @@ pub fn findings_markdown(title: &str, summary: &Summary, findings: &[Finding]) -
         if !finding.evidence.is_empty() {
             text += &format!("   - {}\n", literal(&finding.evidence));
         }
+        if let Some(worth) = &finding.worth {
+            text += &format!("   - {}. {}\n", worth.text(), literal(&worth.reasoning));
+        }
     }
     if findings.is_empty() {
         text += "Nothing stands out.\n";

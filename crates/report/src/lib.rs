@@ -19,6 +19,7 @@ mod table;
 mod table_builder;
 mod text;
 mod view;
+mod worth;
 
 pub use chart::{
     Band, Bar, Bars, Category, Flame, FlameTrack, Frame, Heatmap, Histogram, Hue, Look, Mark,
@@ -39,3 +40,4 @@ pub use view::{Link, View};
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
+pub use worth::{Basis, Worth};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use units::{Axis, Diagnostic, Severity};
 
+use crate::worth::Worth;
 use crate::{Bars, Control, Flame, Heatmap, Histogram, Link, Table, is_default};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -178,6 +179,9 @@ pub struct Finding {
     pub text: String,
     #[serde(skip_serializing_if = "is_default")]
     pub evidence: String,
+    /// Absent unless it is a fault of the program.
+    #[serde(skip_serializing_if = "is_default")]
+    pub worth: Option<Worth>,
     #[serde(skip_serializing_if = "is_default")]
     pub link: Link,
 }

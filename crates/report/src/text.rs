@@ -60,6 +60,7 @@ fn finding(finding: &Finding) -> Vec<String> {
     [format!("- {label}{}", finding.text)]
         .into_iter()
         .chain(evidence)
+        .chain(finding.worth.iter().map(|it| format!("  {}.", it.text())))
         .collect()
 }
 

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use engine::dimension::{FILE, FUNCTION, INLINED, INSTRUCTION, LINE, MODULE, Subject};
+use engine::dimension::{FILE, FUNCTION, INLINED, INSTRUCTION, LINE, LOOP, MODULE, Subject};
 use report::share::{Maker, Order, Progress};
 use report::{Answer, Detail, Query, Role, View, format, parameter};
 use symbols::{Hidden, Redaction};
@@ -96,11 +96,15 @@ fn shared_view(sources: &Sources, live: &View, redaction: &Redaction) -> View {
         _ => redaction.source_path(text),
     };
     let code = |text: &str| code_name(sources, text, redaction);
+    let location = |text: &str| match text.rsplit_once("+0x") {
+        Some((name, offset)) if u64::from_str_radix(offset, 16).is_ok() => {
+            format!("{}+0x{offset}", code(name))
+        }
+        _ if text == model::NO_LOOP => text.to_owned(),
+        _ => code(text),
+    };
     let instruction = |text: &str| match text.split_once(" in ") {
-        Some((address, location)) => match location.rsplit_once("+0x") {
-            Some((name, offset)) => format!("{address} in {}+0x{offset}", code(name)),
-            None => format!("{address} in {}", code(location)),
-        },
+        Some((address, rest)) => format!("{address} in {}", location(rest)),
         None => text.to_owned(),
     };
     for (key, value) in live.iter() {
@@ -112,6 +116,7 @@ fn shared_view(sources: &Sources, live: &View, redaction: &Redaction) -> View {
             });
             let shown = |item: &str| match dimension {
                 _ if dimension == FUNCTION || dimension == INLINED => code(item),
+                _ if dimension == LOOP => location(item),
                 _ if dimension == INSTRUCTION => instruction(item),
                 _ if dimension == FILE || dimension == LINE => place(item),
                 _ if dimension == MODULE && has_directory(item) => redaction.source_path(item),

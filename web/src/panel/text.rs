@@ -76,6 +76,7 @@ pub fn findings(app: App, findings: Vec<Finding>) -> AnyView {
                        severity,
                        text,
                        evidence,
+                       worth,
                        link,
                    }| {
         let (class, name) = match severity {
@@ -85,9 +86,10 @@ pub fn findings(app: App, findings: Vec<Finding>) -> AnyView {
         };
         let evidence =
             (!evidence.is_empty()).then(|| view! { <p class="evidence">{sentence(&evidence)}</p> });
+        let worth = worth.map(|it| view! { " " <span class="worth" tabindex="0" data-tip=it.reasoning.clone()>{it.text()}</span> });
         let show = (!link.is_empty())
             .then(|| view! { <button on:click=move |_| app.follow(&link)>"Show"</button> });
-        view! { <li><span class=class>{name}</span><div><p>{sentence(&text)}</p>{evidence}</div>{show}</li> }
+        view! { <li><span class=class>{name}</span><div><p>{sentence(&text)}{worth}</p>{evidence}</div>{show}</li> }
     };
     view! { <ul class="findings">{findings.into_iter().map(finding).collect_view()}</ul> }
         .into_any()

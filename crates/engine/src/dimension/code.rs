@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use model::{Code, Labels, NO_LINE};
+use model::{Code, Labels, NO_LINE, NO_LOOP};
 use units::format;
 
 use super::definition::{Definition, Dimension, Subject, Syntax};
 use crate::groups::{Facets, Group, Groups, Keys, NONE};
 use crate::lists::parse_range;
 
-pub const ALL: &[Dimension] = &[FUNCTION, INLINED, FILE, LINE, INSTRUCTION, MODULE];
+pub const ALL: &[Dimension] = &[FUNCTION, INLINED, FILE, LINE, LOOP, INSTRUCTION, MODULE];
 
 pub const FUNCTION: Dimension = &Definition {
     detail_title: "Module",
@@ -63,6 +63,17 @@ pub const LINE: Dimension = &Definition {
         Subject::CodePart,
         "The source line, as in kernels.c:14",
         |facets| labelled(facets, |code| &code.lines().lines, Group::detail),
+    )
+};
+
+pub const LOOP: Dimension = &Definition {
+    is_offered: Some(|facets| facets.code.is_some_and(|code| code.has_machine_code())),
+    ..Definition::new(
+        "loop",
+        "Loop",
+        Subject::CodePart,
+        "The innermost loop, by where its iterations start, as in saxpy+0x20",
+        |facets| labelled(facets, Code::loops, |group, _| group),
     )
 };
 
@@ -136,7 +147,7 @@ fn labelled(
     Some(Groups::new(Keys::Instruction(keys), len, move |id| {
         let (labels, id) = (labels(&code), id as usize);
         let group = Group::named(&*labels.names[id]);
-        if group.key == NO_LINE {
+        if [NO_LINE, NO_LOOP].contains(&&*group.key) {
             return Group {
                 is_absent: true,
                 ..group

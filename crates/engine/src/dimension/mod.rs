@@ -5,7 +5,7 @@ mod context;
 mod definition;
 mod operation;
 
-pub use code::{FILE, FUNCTION, INLINED, INSTRUCTION, LINE, MODULE};
+pub use code::{FILE, FUNCTION, INLINED, INSTRUCTION, LINE, LOOP, MODULE};
 pub use context::{AGGREGATE, CGROUP, COMM, CORE, CPU, PID, PROCESS, THREAD, TID, TIME};
 pub use definition::{Definition, Dimension, Subject, Syntax};
 pub use operation::{DATA, DATA_SOURCE, EVENTS, LATENCY, MODE, OP, PREDICATE};

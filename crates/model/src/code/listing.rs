@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use symbols::{Compiled, Flow, Frame, Instruction, Module, disassemble};
+use symbols::{Arch, Compiled, Flow, Frame, Instruction, Module, disassemble};
 
 use crate::dictionary::Dictionary;
 
@@ -27,11 +27,21 @@ pub struct Listing {
 
 /// The instructions in a range of stated addresses; none if the code is not at hand.
 pub fn decode(symbols: &Module, range: Range<u64>) -> impl Iterator<Item = Instruction> {
+    let decoded =
+        code(symbols, &range).and_then(|(arch, code)| disassemble(arch, code, range.start));
+    decoded.into_iter().flatten()
+}
+
+/// The same as an [outline](Arch::outline).
+pub(super) fn outline(symbols: &Module, range: Range<u64>) -> Vec<Instruction> {
+    let decoded = code(symbols, &range).and_then(|(arch, code)| arch.outline(code, range.start));
+    decoded.into_iter().flatten().collect()
+}
+
+fn code<'a>(symbols: &'a Module, range: &Range<u64>) -> Option<(Arch, &'a [u8])> {
     let len = range.end.saturating_sub(range.start).min(LONGEST_FUNCTION) as usize;
-    let code = symbols.arch().zip(symbols.code(range.start));
-    code.and_then(|(arch, code)| disassemble(arch, &code[..len.min(code.len())], range.start))
-        .into_iter()
-        .flatten()
+    let code = symbols.code(range.start)?;
+    Some((symbols.arch()?, &code[..len.min(code.len())]))
 }
 
 /// The instruction that starts at a stated address.

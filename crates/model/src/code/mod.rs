@@ -5,6 +5,8 @@ mod jits;
 mod labels;
 mod lines;
 mod listing;
+mod loop_labels;
+pub mod loops;
 mod modules;
 mod naming;
 mod variables;
@@ -23,6 +25,7 @@ pub use instruction::{Function, Instruction};
 pub use jits::{Jit, Jits};
 pub use labels::{Labels, Lines, NO_LINE, short_names};
 pub use listing::{LONGEST_FUNCTION, Listing, decode};
+pub use loop_labels::NO_LOOP;
 pub use modules::{Located, Module, Modules, embedded, kernel_place};
 pub(crate) use naming::make_keys_unique;
 pub use variables::{Variables, is_kernel};
@@ -46,6 +49,7 @@ pub struct Code {
     ambiguous: OnceCell<Vec<u64>>,
     lines: OnceCell<Lines>,
     inlined: OnceCell<Labels>,
+    loops: OnceCell<Labels>,
 }
 
 impl Code {
@@ -74,6 +78,7 @@ impl Code {
             ambiguous: OnceCell::new(),
             lines: OnceCell::new(),
             inlined: OnceCell::new(),
+            loops: OnceCell::new(),
         }
     }
 
@@ -95,6 +100,7 @@ impl Code {
             ambiguous: OnceCell::new(),
             lines: OnceCell::new(),
             inlined: OnceCell::new(),
+            loops: OnceCell::new(),
         }
     }
 

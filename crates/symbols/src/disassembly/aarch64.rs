@@ -4,15 +4,32 @@ use super::table::ROWS;
 use super::template::Printer;
 use super::{Flow, Instruction};
 
-pub(super) fn instructions(code: &[u8], start: u64) -> impl Iterator<Item = Instruction> {
+pub(super) fn instructions(
+    code: &[u8],
+    start: u64,
+    is_whole: bool,
+) -> impl Iterator<Item = Instruction> {
     let words = code
         .as_chunks()
         .0
         .iter()
         .map(|&bytes| u32::from_le_bytes(bytes));
-    words
-        .zip(0..)
-        .map(move |(word, index)| decode(word, start.wrapping_add(4 * index)))
+    words.zip(0..).map(move |(word, index)| {
+        let address = start.wrapping_add(4 * index);
+        // The class of branches, exceptions and hints, and `udf`.
+        match is_whole || word >> 26 & 0b111 == 0b101 || word >> 16 == 0 {
+            true => decode(word, address),
+            false => Instruction {
+                address,
+                size: 4,
+                text: String::new(),
+                flow: Flow::Next,
+                target: None,
+                element_bits: None,
+                access_bytes: None,
+            },
+        }
+    })
 }
 
 fn decode(word: u32, address: u64) -> Instruction {

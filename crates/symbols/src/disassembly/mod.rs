@@ -9,16 +9,25 @@ mod x86;
 use crate::Arch;
 pub use instruction::{Flow, Instruction};
 
+type Instructions<'a> = Box<dyn Iterator<Item = Instruction> + 'a>;
+
 /// Decodes `code`, which starts at `address`. `None` for an instruction set other than AArch64 and x86.
-pub fn disassemble(
-    arch: Arch,
-    code: &[u8],
-    address: u64,
-) -> Option<Box<dyn Iterator<Item = Instruction> + '_>> {
-    match arch {
-        Arch::Aarch64 => Some(Box::new(aarch64::instructions(code, address))),
-        Arch::X86_64 => Some(Box::new(x86::instructions(64, code, address))),
-        Arch::X86 => Some(Box::new(x86::instructions(32, code, address))),
-        Arch::Arm | Arch::Other(_) => None,
+pub fn disassemble(arch: Arch, code: &[u8], address: u64) -> Option<Instructions<'_>> {
+    arch.decode(code, address, true)
+}
+
+impl Arch {
+    /// Like [`disassemble`], and several times as fast: only branches, traps and padding are sure to be described.
+    pub fn outline(self, code: &[u8], address: u64) -> Option<Instructions<'_>> {
+        self.decode(code, address, false)
+    }
+
+    fn decode(self, code: &[u8], address: u64, is_whole: bool) -> Option<Instructions<'_>> {
+        match self {
+            Self::Aarch64 => Some(Box::new(aarch64::instructions(code, address, is_whole))),
+            Self::X86_64 => Some(Box::new(x86::instructions(64, code, address, is_whole))),
+            Self::X86 => Some(Box::new(x86::instructions(32, code, address, is_whole))),
+            Self::Arm | Self::Other(_) => None,
+        }
     }
 }

@@ -8,6 +8,7 @@ pub(super) fn instructions(
     bitness: u32,
     code: &[u8],
     start: u64,
+    is_whole: bool,
 ) -> impl Iterator<Item = Instruction> {
     let mut formatter = GasFormatter::new();
     let options = formatter.options_mut();
@@ -23,8 +24,6 @@ pub(super) fn instructions(
             // Without an index, the option would leave a stray comma.
             let has_index = decoded.memory_index() != Register::None;
             formatter.options_mut().set_always_show_scale(has_index);
-            let mut text = String::new();
-            formatter.format(&decoded, &mut text);
             let direct = matches!(
                 decoded.op0_kind(),
                 OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64
@@ -36,6 +35,14 @@ pub(super) fn instructions(
                 _ if direct => Flow::Conditional,
                 _ => Flow::Next,
             };
+            let mut text = String::new();
+            let may_end_or_pad = matches!(
+                decoded.mnemonic(),
+                Mnemonic::Nop | Mnemonic::Int3 | Mnemonic::Ud2 | Mnemonic::Hlt
+            );
+            if is_whole || flow != Flow::Next || may_end_or_pad {
+                formatter.format(&decoded, &mut text);
+            }
             let target = if direct {
                 Some(decoded.near_branch_target())
             } else {

@@ -4,23 +4,34 @@ mod dump;
 mod samples;
 mod trace;
 
+use std::cmp::Reverse;
+
 use report::Finding;
 
 use crate::sources::Sources;
 
 const MOST_FINDINGS: usize = 5;
+/// In choosing those, each further finding of one rule counts for this much of the one before, so that one rule does
+/// not crowd out the rest.
+const REPEAT: f64 = 0.25;
 
-/// The most important first. Each rule scores its own: roughly the share of the run, from 0 to 1, that it concerns.
+/// By their worth. A finding that has none is about the capture itself, and comes first.
 pub async fn all(sources: &Sources<'_>) -> Vec<Finding> {
-    let mut all: Vec<(f64, Finding)> = Vec::new();
+    let mut by_rule = samples::all(sources.samples.as_ref()).await;
     if let Some(calls) = &sources.calls {
-        all.extend(trace::all(calls).await);
+        by_rule.extend(trace::all(calls).await.into_iter().map(|it| vec![it]));
     }
-    all.extend(sources.readings.iter().flat_map(dump::all));
-    all.extend(samples::all(sources.samples.as_ref()).await);
+    by_rule.extend((sources.readings.iter().flat_map(dump::all)).map(|it| vec![it]));
+
+    let worth = |it: &Finding| it.worth.as_ref().map_or(u16::MAX, |it| it.per_mille);
+    let mut all = Vec::new();
+    for mut found in by_rule {
+        found.sort_by_key(|it| Reverse(worth(it)));
+        let claim = |(it, rank)| (f64::from(worth(&it)) * REPEAT.powi(rank), it);
+        all.extend(found.into_iter().zip(0..).map(claim));
+    }
     all.sort_by(|a, b| b.0.total_cmp(&a.0));
-    all.into_iter()
-        .take(MOST_FINDINGS)
-        .map(|(_, finding)| finding)
-        .collect()
+    let mut shown = Vec::from_iter(all.into_iter().take(MOST_FINDINGS).map(|it| it.1));
+    shown.sort_by_key(|it| Reverse(worth(it)));
+    shown
 }

@@ -2,7 +2,8 @@
 
 use engine::dimension::FUNCTION;
 use engine::{Calls, Selection, measure};
-use pt::{Bucket, Packet};
+use pt::{Bucket, Pace, Packet};
+use report::{Basis, Worth};
 use report::{Finding, Link, Severity, Span, format, parameter};
 
 use crate::trace::{ChosenCall, basis, duration, median};
@@ -10,7 +11,7 @@ use crate::trace::{ChosenCall, basis, duration, median};
 /// A call stands out if it took this many times as long as most of its function's, of which there are at least so many.
 const OUTLIER: u64 = 10;
 
-pub async fn all(trace: &Calls<'_>) -> Vec<(f64, Finding)> {
+pub async fn all(trace: &Calls<'_>) -> Vec<Finding> {
     hottest(trace)
         .await
         .into_iter()
@@ -18,8 +19,17 @@ pub async fn all(trace: &Calls<'_>) -> Vec<(f64, Finding)> {
         .collect()
 }
 
+fn worth(trace: &Calls, share: f64, reasoning: &str) -> Option<Worth> {
+    let of = match trace.flow.pace {
+        Pace::Clock => Basis::Time,
+        Pace::Instructions => Basis::Instructions,
+        Pace::Bytes => Basis::TraceBytes,
+    };
+    Some(Worth::new(share, of, reasoning))
+}
+
 /// Under a filter on the code it would only find what was asked for.
-async fn hottest(trace: &Calls<'_>) -> Option<(f64, Finding)> {
+async fn hottest(trace: &Calls<'_>) -> Option<Finding> {
     let measures = [measure::SHARE, measure::INSTRUCTIONS, measure::CALLS];
     let table = trace.table(&[FUNCTION], &measures).await;
     let amount = |row: usize, measure: usize| table.value(row, measure).amount();
@@ -39,12 +49,17 @@ async fn hottest(trace: &Calls<'_>) -> Option<(f64, Finding)> {
             format::counted(amount(row, 1), "instruction"),
             format::counted(amount(row, 2), "call")
         ),
+        worth: worth(
+            trace,
+            score,
+            "That is all that its own instructions take. Its callees are not counted.",
+        ),
         link: Link::to(parameter::TAB, "code").and(FUNCTION.key, key),
     };
-    (score >= 0.1 && trace.passing_functions().is_none()).then_some((score, finding))
+    (score >= 0.1 && trace.passing_functions().is_none()).then_some(finding)
 }
 
-async fn slow_call(trace: &Calls<'_>) -> Option<(f64, Finding)> {
+async fn slow_call(trace: &Calls<'_>) -> Option<Finding> {
     let (totals, passing) = (trace.totals().await, trace.passing_functions());
     let is_wanted =
         |&it: &u32| !trace.is_gap(it) && passing.as_ref().is_none_or(|all| all[it as usize]);
@@ -84,7 +99,7 @@ async fn slow_call(trace: &Calls<'_>) -> Option<(f64, Finding)> {
                     duration(trace, away)
                 );
             }
-            let finding = Finding {
+Finding {
                 severity: Severity::Info,
                 text: format!(
                     "One call of {key} took {}, while half took less than {}.",
@@ -92,11 +107,11 @@ async fn slow_call(trace: &Calls<'_>) -> Option<(f64, Finding)> {
                     duration(trace, usual)
                 ),
                 evidence,
+                worth: worth(trace, score(call.running), "That is all that this one call ran for, with its callees. It may matter more to whoever waited for it."),
                 link: ChosenCall { thread, span }
                     .reveal()
                     .and(parameter::TAB, "calls")
                     .and(FUNCTION.key, key),
-            };
-            (score(call.running), finding)
+}
         })
 }

@@ -3,6 +3,7 @@
 mod branches;
 mod dump;
 mod function_changes;
+mod loops;
 mod machine;
 mod memory;
 mod modules;
@@ -37,6 +38,8 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     functions: Option<Functions>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    loops: Option<Vec<loops::Loop>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     memory: Option<memory::Memory>,
     #[serde(skip_serializing_if = "Option::is_none")]
     branches: Option<branches::Branches>,
@@ -66,6 +69,14 @@ enum Functions {
 struct Finding {
     text: String,
     evidence: String,
+    worth: Option<Worth>,
+}
+
+#[derive(Serialize)]
+struct Worth {
+    at_most_percent: f64,
+    of: report::Basis,
+    reasoning: String,
 }
 
 pub(crate) async fn report(sources: &Sources<'_>, params: &Params) -> Report {
@@ -88,6 +99,7 @@ pub(crate) async fn report(sources: &Sources<'_>, params: &Params) -> Report {
         },
         pt: trace::of(sources.calls.as_ref()).await,
         stack_ends: stacks::ends(sources.samples.as_ref()).await,
+        loops: loops::all(sources).await,
         memory: memory::of(sources.samples.as_ref()).await,
         branches: branches::of(sources.samples.as_ref()).await,
         thread_states: off_cpu::threads(sources.samples.as_ref()),
@@ -100,6 +112,11 @@ pub(crate) async fn report(sources: &Sources<'_>, params: &Params) -> Report {
             .map(|it| Finding {
                 text: it.text,
                 evidence: it.evidence,
+                worth: it.worth.map(|worth| Worth {
+                    at_most_percent: f64::from(worth.per_mille) / 10.0,
+                    of: worth.of,
+                    reasoning: worth.reasoning,
+                }),
             })
             .collect(),
         diagnostics: diagnostics::all(sources, params).await,

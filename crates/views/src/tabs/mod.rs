@@ -9,6 +9,7 @@ mod counters;
 pub mod doctor;
 mod events;
 mod hot_spots;
+mod loops;
 mod memory;
 mod off_cpu;
 mod overview;
@@ -23,6 +24,7 @@ use crate::tab::Tab;
 pub const ALL: &[Tab] = &[
     overview::TAB,
     hot_spots::TAB,
+    loops::TAB,
     sve::TAB,
     memory::TAB,
     branches::TAB,

@@ -1,5 +1,8 @@
 //! Which sentences the Overview opens with.
 
+mod emulated;
+mod rules;
+
 use report::{Body, Finding};
 use synth::spe::{Format, Size, Workload, generate};
 use views::Session;

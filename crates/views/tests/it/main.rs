@@ -17,6 +17,7 @@ mod findings;
 mod folders;
 mod grouping;
 mod long_captures;
+mod loops;
 mod memory;
 mod memory_samples;
 mod off_cpu;

@@ -199,10 +199,19 @@ pub fn assert_filter_stays(session: &mut Session, fragment: &str, included: Incl
 #[test]
 fn a_report_without_symbols_keeps_every_filter() {
     let mut session = support::open_with_binary(&capture());
-    for by in ["function", "inlined", "file", "line", "instruction"] {
+    for by in ["function", "inlined", "file", "line", "loop", "instruction"] {
         let table = support::rows(&session, &format!("tab=hot&by={by}"), "hot", 0, 1);
         let fragment = support::follow("", &table.rows[0].link.clone().and("tab", "hot"));
         assert!(!support::page(&session, &fragment).summary.chips.is_empty());
         assert_filter_stays(&mut session, &fragment, NOTHING);
     }
+}
+
+#[test]
+fn a_loop_is_named_only_with_symbols() {
+    let binary = planted(EXAMPLE_BINARY, "patch_outliers", "SYMBOLMARK_abc");
+    let mut session = open(&[("perf.data", &capture()), ("kernels", &binary)]);
+    let filter = "loop=SYMBOLMARK_abc%2B0x28&loop!=SYMBOLMARK%2B0xSYMBOLMARK&tab=loops";
+    let text = words(&shared(&mut session, link(LINK), filter, NOTHING));
+    assert!(text.contains("+0x28") && !text.contains("SYMBOLMARK"));
 }

@@ -3,12 +3,14 @@
 //! Both count records and never periods, as perf and BOLT do.
 
 mod flow;
+mod outcomes;
 mod records;
 mod stacks;
 
 use std::rc::Rc;
 
 pub use flow::{Counts, Edge, FallThrough, Flow, Place, Target, kind_name};
+pub use outcomes::outcomes;
 pub use records::by_distance;
 pub use stacks::by_branch;
 

@@ -112,6 +112,16 @@ fn loops(listing: &Listing, log: &[Registers], start: u64, vector_bits: u32) -> 
 }
 
 impl Run {
+    /// Each taken branch in turn, with its target.
+    pub fn taken_branches(&self) -> impl Iterator<Item = (u64, u64)> {
+        let is_taken =
+            |op: &&Sampled| op.operation == Operation::Branch && op.events & event::NOT_TAKEN == 0;
+        self.ops
+            .iter()
+            .filter(is_taken)
+            .map(|op| (op.pc, op.address))
+    }
+
     /// The function must call no other.
     pub(super) fn new(
         program: &Path,

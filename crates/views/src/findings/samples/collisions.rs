@@ -9,7 +9,7 @@ use super::rule::Rule;
 
 pub const RULE: Rule = Rule::Capture(|samples| Vec::from_iter(collisions(samples)));
 
-fn collisions(samples: &Samples) -> Option<(f64, Finding)> {
+fn collisions(samples: &Samples) -> Option<Finding> {
     let sideband = &samples.recording.sideband;
     let collided = sideband
         .losses()
@@ -18,7 +18,7 @@ fn collisions(samples: &Samples) -> Option<(f64, Finding)> {
         .count() as u64;
     let buffers = sideband.aux().len() as u64;
     (collided >= 2 && collided * 4 >= buffers).then(|| {
-        let finding = Finding {
+        Finding {
             severity: Severity::Warning,
             text: "Too many samples collided to trust this capture's proportions.".to_owned(),
             evidence: format!(
@@ -26,7 +26,7 @@ fn collisions(samples: &Samples) -> Option<(f64, Finding)> {
                 of(collided, buffers, "stretches of trace")
             ),
             link: Link::to(parameter::TAB, "capture"),
-        };
-        (f64::INFINITY, finding)
+            worth: None,
+        }
     })
 }

@@ -8,8 +8,8 @@ use engine::dimension::{FUNCTION, INSTRUCTION, Subject};
 use engine::samples::Tallies;
 use engine::samples::memory::any_source;
 use engine::{Count, Dimension, Samples, Selection, Tally};
-use report::{FEW_SAMPLES, Finding, Severity, format};
-use spe::{Class, Settings};
+use report::{FEW_SAMPLES, Finding, Severity, Worth, format};
+use spe::Class;
 
 use crate::filters::code_link;
 
@@ -99,17 +99,7 @@ pub struct Suspect {
 
 impl<'a> Evidence<'a> {
     pub async fn new(samples: &'a Samples<'a>) -> Self {
-        let event = samples
-            .profile
-            .event
-            .and_then(|event| samples.recording.header.events.get(event));
-        let settings = event
-            .filter(|_| samples.profile.is_spe)
-            .map(|event| Settings {
-                config: event.attr.configs(),
-            });
-        let is_biased = settings.is_some_and(|settings| settings.selects_outcomes())
-            || samples.recording.access_filter(samples.profile).is_some();
+        let is_biased = samples.is_biased();
         let instructions = samples.tallies(INSTRUCTION).await;
         let from_peers = any_source(samples, |source, op| {
             op.is(Class::Load) && (source.is_peer(op) || source.may_be_peer(op))
@@ -157,6 +147,32 @@ impl<'a> Evidence<'a> {
             all.sort_unstable();
             all
         })
+    }
+
+    /// The records of an instruction's function or, without symbols, of the code between the sampled branches around it.
+    pub fn records_around(&self, instruction: usize) -> u64 {
+        let code = &self.samples.code;
+        let home = &code.instructions[instruction];
+        if code.function(home).symbol.is_some() {
+            return self.functions.get(home.function as usize).records();
+        }
+        let (branches, place) = (self.unnamed_branches(), |it: &model::Instruction| {
+            (it.function, code.offset(it))
+        });
+        let (before, after) = branches.split_at(branches.partition_point(|&it| it < place(home)));
+        let is_between = |it: &model::Instruction| {
+            it.function == home.function
+                && Some(&place(it)) > before.last()
+                && after.first().is_none_or(|&end| place(it) <= end)
+        };
+        let between = code
+            .instructions
+            .iter()
+            .enumerate()
+            .filter(|it| is_between(it.1));
+        between
+            .map(|it| self.instructions.get(it.0).records())
+            .sum()
     }
 
     /// Gathers the instructions that pass `test`. One with too few records `among` those that could show the fault
@@ -276,6 +292,7 @@ impl<'a> Evidence<'a> {
         text: String,
         facts: String,
         advice: &str,
+        worth: Worth,
     ) -> Finding {
         let place = match members.len() as u64 {
             1 => self.place(worst),
@@ -289,6 +306,7 @@ impl<'a> Evidence<'a> {
             severity: Severity::Info,
             text,
             evidence: format!("At {place}, {facts} {advice}"),
+            worth: Some(worth),
             link: code_link(&self.samples.code, worst),
         }
     }

@@ -8,13 +8,16 @@ mod evidence;
 mod mispredicts;
 mod predicates;
 mod rule;
+mod scalar;
 mod sharing;
 mod waits;
+mod worth;
 
 use engine::Samples;
+use report::Finding;
 
 use evidence::Evidence;
-use rule::{Rule, Scored};
+use rule::Rule;
 
 const RULES: &[Rule] = &[
     collisions::RULE,
@@ -24,13 +27,12 @@ const RULES: &[Rule] = &[
     sharing::RULE,
     predicates::PARTIAL,
     predicates::EMPTY,
+    scalar::RULE,
     mispredicts::RULE,
 ];
 
-/// Each further finding of one rule counts for this much of the one before, so that one rule does not crowd out the rest.
-const REPEAT: f64 = 0.25;
-
-pub async fn all(samples: Option<&Samples<'_>>) -> Scored {
+/// Those of each rule.
+pub async fn all(samples: Option<&Samples<'_>>) -> Vec<Vec<Finding>> {
     let Some(samples) = samples.filter(|it| it.profile.has_classes()) else {
         return Vec::new();
     };
@@ -41,19 +43,13 @@ pub async fn all(samples: Option<&Samples<'_>>) -> Scored {
     };
     let mut all = Vec::new();
     for rule in RULES {
-        let mut found = match (rule, &evidence) {
+        let found = match (rule, &evidence) {
             (Rule::Capture(find), _) => find(samples),
             (Rule::Amounts(find), Some(evidence)) => find(evidence).await,
             (Rule::Rates(find), Some(evidence)) if !evidence.is_biased => find(evidence).await,
             _ => continue,
         };
-        found.sort_by(|a, b| b.0.total_cmp(&a.0));
-        all.extend(
-            found
-                .into_iter()
-                .zip(0..)
-                .map(|((score, finding), rank)| (score * REPEAT.powi(rank), finding)),
-        );
+        all.push(found);
     }
     all
 }

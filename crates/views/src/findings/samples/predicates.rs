@@ -3,10 +3,13 @@
 use engine::dimension::{INSTRUCTION, PREDICATE};
 use engine::measure::LANE_USE;
 use engine::{Count, Selection, Table, Tally, Value};
-use model::decode;
+use model::loops::Governor;
+use report::Finding;
+use report::Worth;
 
 use super::evidence::{Evidence, Suspect, of, ratio};
-use super::rule::{Rule, Scored};
+use super::rule::Rule;
+use super::worth;
 use crate::cells::cell;
 
 pub const PARTIAL: Rule = Rule::Rates(|evidence| Box::pin(partial(evidence)));
@@ -31,41 +34,22 @@ fn suspects(evidence: &Evidence, state: Count) -> Vec<Suspect> {
     suspects
 }
 
-/// Twice their share of the records, since a loop spends about as many operations again on counting and branching.
-fn score(evidence: &Evidence, suspect: &Suspect, state: Count) -> f64 {
-    2.0 * ratio(suspect.tally[state], evidence.all.records())
+/// The code around the operations could shrink to what their active lanes fill, and no further.
+fn gain(evidence: &Evidence, suspect: &Suspect, lanes: f64) -> Worth {
+    let needed = lanes * suspect.tally.predicated() as f64;
+    worth::of_operations(
+        &evidence.whole,
+        evidence.records_around(suspect.worst) as f64 - needed,
+        "If these operations ran only with every lane on, and the code around them cost nothing",
+    )
 }
 
-/// Whether the predicate that governs an instruction comes from a `while`, which counts a loop. `None` if unknown.
-fn is_loop_predicate(evidence: &Evidence, instruction: usize) -> Option<bool> {
-    let (code, instruction) = (
-        &evidence.samples.code,
-        &evidence.samples.code.instructions[instruction],
-    );
-    let (symbols, range) = code.function(instruction).symbol.as_ref()?;
-    let register = |operand: &str| {
-        operand
-            .trim()
-            .strip_prefix('p')?
-            .split(['/', '.'])
-            .next()?
-            .parse::<u8>()
-            .ok()
-    };
-    let text = code.decoded(instruction)?.text;
-    let governing = text.split(',').skip(1).find_map(register)?;
-    let writers =
-        decode(symbols, range.start..code.stated_address(instruction)?).filter_map(|earlier| {
-            let (mnemonic, operands) = earlier.text.split_once(' ')?;
-            let writes = register(operands.split(',').next()?) == Some(governing)
-                && !matches!(mnemonic, "ptest" | "str");
-            writes.then(|| mnemonic.to_owned())
-        });
-    match &*writers.last()? {
-        mnemonic if mnemonic.starts_with("while") => Some(true),
-        mnemonic if mnemonic.contains("cm") || mnemonic.starts_with("fac") => Some(false),
-        _ => None,
-    }
+/// What set the predicate that governs an instruction.
+fn cause(evidence: &Evidence, instruction: usize) -> Option<Governor> {
+    let code = &evidence.samples.code;
+    let instruction = &code.instructions[instruction];
+    let nest = engine::loops::nest(evidence.samples, code, instruction.function as usize)?;
+    nest.governor(nest.graph.row_at(code.stated_address(instruction)?)?)
 }
 
 /// That of a suspect's instructions together, from a table of it by instruction.
@@ -87,7 +71,7 @@ fn lane_use(table: &Table, keys: &[u64], suspect: &Suspect) -> Value {
     Value::Bounds { low, high, samples }
 }
 
-async fn partial(evidence: &Evidence<'_>) -> Scored {
+async fn partial(evidence: &Evidence<'_>) -> Vec<Finding> {
     let (samples, suspects) = (evidence.samples, suspects(evidence, Count::Partial));
     if suspects.is_empty() {
         return Vec::new();
@@ -97,12 +81,12 @@ async fn partial(evidence: &Evidence<'_>) -> Scored {
     let keys = Vec::from_iter((0..table.len()).map(|row| table.key(row, 0)));
     let finding = |suspect: &Suspect| {
         let (name, tally) = (evidence.name(suspect.worst), &suspect.tally);
-        let (text, advice) = match is_loop_predicate(evidence, suspect.worst) {
-            Some(true) => (
+        let (text, advice) = match cause(evidence, suspect.worst) {
+            Some(Governor::Counter) => (
                 format!("Loop tails dominate {name}: its SVE predicates are often partial."),
                 "Its loops are short for the vector length: join rows, or vectorise a longer dimension.",
             ),
-            Some(false) => (
+            Some(Governor::Condition) => (
                 format!("A condition leaves the SVE predicates in {name} partial."),
                 "Group the data by that condition, or compact it first.",
             ),
@@ -113,21 +97,24 @@ async fn partial(evidence: &Evidence<'_>) -> Scored {
                 "Longer loops, or data grouped by the condition, would fill the lanes.",
             ),
         };
+        let lanes = lane_use(&table, &keys, suspect);
         let facts = format!(
             "{} were partial, and lane use is {}. These operations are {}.",
             of(tally[Count::Partial], tally.predicated(), "operations"),
-            cell(lane_use(&table, &keys, suspect), samples.profile.axis.unit).text(),
+            cell(lanes, samples.profile.axis.unit).text(),
             evidence.whole.records(tally.predicated()),
         );
-        (
-            score(evidence, suspect, Count::Partial),
-            evidence.finding(&suspect.members, suspect.worst, text, facts, advice),
-        )
+        let least = match lanes {
+            Value::Bounds { low, .. } => low,
+            _ => 0.0,
+        };
+        let worth = gain(evidence, suspect, least);
+        evidence.finding(&suspect.members, suspect.worst, text, facts, advice, worth)
     };
     suspects.iter().map(finding).collect()
 }
 
-fn empty(evidence: &Evidence) -> Scored {
+fn empty(evidence: &Evidence) -> Vec<Finding> {
     let finding = |suspect: &Suspect| {
         let text = format!(
             "An SVE predicate in {} is mostly empty.",
@@ -143,10 +130,9 @@ fn empty(evidence: &Evidence) -> Scored {
             evidence.whole.records(suspect.tally.predicated()),
         );
         let advice = "Branch around the guarded work when no lane is on (svptest_any), or keep the rare case scalar.";
-        (
-            score(evidence, suspect, Count::Empty),
-            evidence.finding(&suspect.members, suspect.worst, text, facts, advice),
-        )
+        let full = ratio(suspect.tally[Count::Full], suspect.tally.predicated());
+        let worth = gain(evidence, suspect, full);
+        evidence.finding(&suspect.members, suspect.worst, text, facts, advice, worth)
     };
     suspects(evidence, Count::Empty)
         .iter()

@@ -5,15 +5,12 @@ use report::Finding;
 
 use super::evidence::Evidence;
 
-/// Each score is roughly the share of the run, from 0 to 1, that the finding concerns.
-pub type Scored = Vec<(f64, Finding)>;
-
-type Find = for<'a> fn(&'a Evidence<'a>) -> Work<'a, Scored>;
+type Find = for<'a> fn(&'a Evidence<'a>) -> Work<'a, Vec<Finding>>;
 
 /// A rule, by what it rests on.
 pub enum Rule {
     /// How the capture was made. It holds under any filter.
-    Capture(fn(&Samples) -> Scored),
+    Capture(fn(&Samples) -> Vec<Finding>),
     /// Sums that still mean something where the hardware kept records by their events or latency.
     Amounts(Find),
     /// How often something happens, which such a capture does not tell.

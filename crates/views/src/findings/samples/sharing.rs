@@ -9,7 +9,8 @@ use report::{Finding, format, parameter};
 use rustc_hash::FxHashSet;
 
 use super::evidence::{Evidence, LEAST_CONTENDED_SHARE, LEAST_EVIDENCE, Whole, of, ratio};
-use super::rule::{Rule, Scored};
+use super::rule::Rule;
+use super::worth;
 use crate::addresses::{first_variable, line_link, offsets};
 
 pub const RULE: Rule = Rule::Amounts(|evidence| Box::pin(findings(evidence)));
@@ -79,15 +80,9 @@ pub async fn instructions(evidence: &Evidence<'_>) -> FxHashSet<usize> {
     all
 }
 
-async fn findings(evidence: &Evidence<'_>) -> Scored {
+async fn findings(evidence: &Evidence<'_>) -> Vec<Finding> {
     let mut all = Vec::new();
-    each(evidence, |it, whole| {
-        all.push((
-            ratio(it.counts.miss_cycles, whole.all.cycles()),
-            finding(evidence, it, whole),
-        ))
-    })
-    .await;
+    each(evidence, |it, whole| all.push(finding(evidence, it, whole))).await;
     all
 }
 
@@ -145,6 +140,11 @@ fn finding(evidence: &Evidence, contention: Contention, whole: &Whole) -> Findin
             evidence.place(instruction),
             whole.latency(counts.miss_cycles),
         ),
+        worth: Some(worth::of_latency(
+            whole,
+            counts.miss_cycles,
+            "If the misses on these lines took no time",
+        )),
         link: line_link(samples, worst).and(parameter::TAB, "memory"),
         ..Finding::default()
     }

@@ -2,12 +2,13 @@
 
 use engine::samples::memory::{self, Cause};
 use engine::{Count, Tally};
-use report::format;
+use report::{Finding, format};
 use rustc_hash::FxHashSet;
 
 use super::evidence::{Evidence, LEAST_EVIDENCE, LEAST_WAIT_SHARE, Suspect, of, ratio};
-use super::rule::{Rule, Scored};
+use super::rule::Rule;
 use super::sharing;
+use super::worth;
 
 const FEWER_PAGES: &str = "Use huge pages, or touch fewer pages.";
 
@@ -23,7 +24,7 @@ pub const UNTIMED_WALKS: Rule =
     Rule::Amounts(|evidence| Box::pin(async { untimed_walks(evidence) }));
 
 /// A memory sample says that a load walked the page tables, but not for how long.
-fn untimed_walks(evidence: &Evidence) -> Scored {
+fn untimed_walks(evidence: &Evidence) -> Vec<Finding> {
     const LEAST_RATE: f64 = 0.25;
     if !evidence.samples.profile.has_accesses() {
         return Vec::new();
@@ -46,13 +47,18 @@ fn untimed_walks(evidence: &Evidence) -> Scored {
             evidence.whole.latency(tally.cycles()),
         );
         let text = format!("A load in {} often misses the TLB.", evidence.name(worst));
-        let finding = evidence.finding(&members, worst, text, facts, FEWER_PAGES);
-        (share >= LEAST_WAIT_SHARE).then_some((0.5 * share * rate(&tally), finding))
+        let worth = worth::of_latency(
+            &evidence.whole,
+            tally.cycles(),
+            "If these loads took no time",
+        );
+        let finding = evidence.finding(&members, worst, text, facts, FEWER_PAGES, worth);
+        (share >= LEAST_WAIT_SHARE).then_some(finding)
     };
     suspects.into_iter().filter_map(finding).collect()
 }
 
-async fn waits(evidence: &Evidence<'_>, causes: &[Cause]) -> Scored {
+async fn waits(evidence: &Evidence<'_>, causes: &[Cause]) -> Vec<Finding> {
     let (samples, suspects) = (evidence.samples, &evidence.slow_loads);
     if suspects.is_empty() {
         return Vec::new();
@@ -87,9 +93,12 @@ async fn waits(evidence: &Evidence<'_>, causes: &[Cause]) -> Scored {
         let [loads, cycles, cost] = [0, 1, 2].map(sum);
         let share = ratio(cost, evidence.all.cycles());
         if share >= LEAST_WAIT_SHARE && loads >= LEAST_EVIDENCE {
-            found.push((
-                share,
-                finding(evidence, &members, worst, cause, [loads, cycles, cost]),
+            found.push(finding(
+                evidence,
+                &members,
+                worst,
+                cause,
+                [loads, cycles, cost],
             ));
         }
     }
@@ -102,7 +111,7 @@ fn finding(
     worst: usize,
     cause: Cause,
     [waiting, cycles, cost]: [u64; 3],
-) -> report::Finding {
+) -> Finding {
     const LOCALITY: &str = "Keep the data closer together, or prefetch it.";
     let (fault, verb, advice) = match cause {
         Cause::Memory => ("waits on DRAM", "came from DRAM", LOCALITY),
@@ -135,5 +144,6 @@ fn finding(
         format!("A load in {} {fault}.", evidence.name(worst)),
         facts,
         advice,
+        worth::of_latency(&evidence.whole, cost, "If these waits took no time"),
     )
 }

@@ -4,6 +4,7 @@ mod calls;
 mod export;
 mod flow;
 mod groups;
+mod loops;
 mod peers;
 mod sharing;
 mod system;
