@@ -4,6 +4,8 @@
 //! the next, so the writer and the reader each keep an image of the stacks so far, and the log holds the changes.
 //! This works for a pipe, a gzip stream and a download too, none of which can be read again.
 
+use std::hint::select_unpredictable;
+
 use symbols::{Arch, Registers};
 
 /// Threads share the image, each at an offset of its own. An overlap costs only space in the log.
@@ -23,10 +25,9 @@ type Word = [u8; 8];
 
 /// All that unwinding can tell about a word. A signed return address has at most 55 bits.
 fn essence(word: Word) -> u64 {
-    match u64::from_le_bytes(word) {
-        word @ (0 | 0x1000..0x100_0000_0000_0000) => word,
-        _ => NO_ADDRESS,
-    }
+    let word = u64::from_le_bytes(word);
+    let is_address = (0x1000..0x100_0000_0000_0000).contains(&word);
+    select_unpredictable(is_address, word, word.min(NO_ADDRESS))
 }
 
 fn slot(word: u64) -> usize {
@@ -85,24 +86,13 @@ impl Copies {
         let Registers { pc, sp, fp, lr, .. } = registers;
         log.extend([place, pc, sp, fp, lr].map(u64::to_le_bytes).as_flattened());
         let image = &mut history.image[start..][..words.len()];
-        for (new, old) in words.chunks(8).zip(image.chunks_mut(8)) {
-            // A bit for each of eight words that has changed, and then those words.
-            let changes = log.len();
-            log.push(0);
-            // Arrays are compared in place, where slices would need a call.
-            if new
-                .first_chunk::<8>()
-                .is_some_and(|new| Some(new) == old.first_chunk())
-            {
-                continue;
-            }
-            for (bit, (&new, old)) in new.iter().zip(old).enumerate() {
-                let word = essence(new);
-                if word != essence(std::mem::replace(old, new)) {
-                    log[changes] |= 1 << bit;
-                    write_word(word, log, &mut history.recent);
-                }
-            }
+        let ((eights, rest), (old_eights, old_rest)) =
+            (words.as_chunks::<8>(), image.as_chunks_mut::<8>());
+        for (new, old) in eights.iter().zip(old_eights) {
+            write_changes(new, old, log, &mut history.recent);
+        }
+        if !rest.is_empty() {
+            write_changes(rest, old_rest, log, &mut history.recent);
         }
         self.len += 1;
         Some(self.len - 1)
@@ -164,15 +154,37 @@ impl Copies {
     }
 }
 
+/// A bit for each of up to eight words that has changed, and then those words.
+#[inline(always)]
+fn write_changes(new: &[Word], old: &mut [Word], log: &mut Vec<u8>, recent: &mut [u64]) {
+    let pairs = || new.iter().zip(&*old).map(|(&new, &old)| (new, old));
+    let differences = pairs().map(|(new, old)| u64::from_le_bytes(new) ^ u64::from_le_bytes(old));
+    if differences.fold(0, |all, it| all | it) == 0 {
+        return log.push(0);
+    }
+    // A branch for each word would often be mispredicted.
+    let bits = pairs().map(|(new, old)| u8::from(essence(new) != essence(old)));
+    let mut changes = bits.enumerate().fold(0, |all, (at, bit)| all | bit << at);
+    old.copy_from_slice(new);
+    log.push(changes);
+    while changes != 0 {
+        write_word(essence(new[changes.trailing_zeros() as usize]), log, recent);
+        changes &= changes - 1;
+    }
+}
+
+#[inline(always)]
 fn write_word(word: u64, log: &mut Vec<u8>, recent: &mut [u64]) {
     let slot = slot(word);
-    if word <= NO_ADDRESS {
-        log.push(word as u8);
-    } else if std::mem::replace(&mut recent[slot], word) == word {
-        log.extend((slot as u16).to_be_bytes());
-    } else {
-        log.extend((word << 8 | u64::from(LITERAL)).to_le_bytes());
-    }
+    let is_small = word <= NO_ADDRESS;
+    // Slot 0 takes the small ones, and is never named.
+    let is_recent =
+        std::mem::replace(&mut recent[select_unpredictable(is_small, 0, slot)], word) == word;
+    let by_slot = (u64::from((slot as u16).swap_bytes()), 2);
+    let address = select_unpredictable(is_recent, by_slot, (word << 8 | u64::from(LITERAL), 8));
+    let (code, len) = select_unpredictable(is_small, (word, 1), address);
+    log.extend_from_slice(&code.to_le_bytes());
+    log.truncate(log.len() - 8 + len);
 }
 
 fn read_word(log: &mut &[u8], recent: &mut [u64]) -> u64 {

@@ -7,7 +7,7 @@ use symbols::{Arch, Caller};
 
 use super::unwinding::{Moment, Unwinding};
 use crate::code::{Located, Modules, is_kernel};
-use crate::dictionary::Dictionary;
+use crate::numbering::{Numbering, Within};
 use crate::profile::{Chunk, Frame, Packed, Profile, Row, Site, StackEnd, UserPart};
 use crate::recording::Recording;
 
@@ -43,7 +43,9 @@ pub fn complete(recording: &Recording, profile: &Profile, modules: &Modules) -> 
         unwinding: Unwinding::new(&recording.sideband, modules),
         done: profile.clone(),
         site_ids: FxHashMap::default(),
-        frames: Dictionary::default(),
+        shared_sites: Default::default(),
+        frames: Numbering::default(),
+        is_full: false,
         unwound: Vec::new(),
         known: FxHashMap::default(),
         recorded: Vec::new(),
@@ -52,8 +54,8 @@ pub fn complete(recording: &Recording, profile: &Profile, modules: &Modules) -> 
     for (number, chunk) in profile.chunks.iter().enumerate() {
         work.rewrite(number, chunk, has_reuse).ok()?;
     }
-    Some(Profile {
-        frames: work.frames.values,
+    (!work.is_full).then(|| Profile {
+        frames: work.frames.into_values(),
         ..work.done
     })
 }
@@ -80,7 +82,11 @@ struct Completion<'a> {
     done: Profile,
     /// The new sites, each with its address in a jitdump if that depends on the time.
     site_ids: FxHashMap<(Site, Option<u64>), u32>,
-    frames: Dictionary<Frame>,
+    /// Those in binaries, by their address in a mapping that all processes share, and the id of each.
+    shared_sites: (Numbering<Within>, Vec<u32>),
+    frames: Numbering<Frame>,
+    /// Whether memory ran out.
+    is_full: bool,
     /// The innermost frame of each stack copy, and how many it has.
     unwound: Vec<(Option<u32>, u32)>,
     /// What a thread's recorded chain has become, where that does not depend on the time.
@@ -130,12 +136,23 @@ impl<'a> Completion<'a> {
     }
 
     fn site_at(&mut self, moment: Moment, address: u64) -> u32 {
-        let mapping = self
-            .unwinding
-            .places
-            .at(moment, address)
-            .mapping
-            .map(|it| it.id);
+        let place = self.unwinding.places.at(moment, address);
+        if let Some((own, shared)) = place.mapping.zip(place.shared) {
+            let (address, owner) = (address - own.start + shared.start, shared.id);
+            let (numbers, ids) = &mut self.shared_sites;
+            if let Ok(number) = numbers.id(Within { address, owner }) {
+                if number as usize == ids.len() {
+                    let (pc, mapping) = (Some(address), Some(owner));
+                    ids.push(self.done.sites.push(Site {
+                        pc,
+                        mapping,
+                        pid: None,
+                    }));
+                }
+                return ids[number as usize];
+            }
+        }
+        let mapping = place.mapping.map(|it| it.id);
         let site = Site {
             pc: Some(address),
             mapping,
@@ -154,7 +171,9 @@ impl<'a> Completion<'a> {
     }
 
     fn call(&mut self, caller: Option<u32>, site: u32) -> Option<u32> {
-        Some(self.frames.id(Frame { caller, site }))
+        let frame = self.frames.id(Frame { caller, site });
+        self.is_full |= frame.is_err();
+        frame.ok()
     }
 
     /// The copies can be read only in their own order, and other events have some of them.
@@ -312,7 +331,7 @@ impl<'a> Completion<'a> {
             && self.unwinding.is_leaf(symbols, address)
         {
             let link = self.unwinding.places.unsigned(moment, link);
-            let first = frame.map(|frame| self.frames.values[frame as usize].site);
+            let first = frame.map(|frame| self.frames.values()[frame as usize].site);
             // Tables may lag behind a prologue that has made its frame.
             let linked = self
                 .modules

@@ -20,24 +20,52 @@ pub(super) struct Moment {
 #[derive(Clone, Copy)]
 pub(super) struct Place<'a> {
     pub mapping: Option<&'a Mapping>,
+    /// For a binary that is at hand, the mapping that stands for those of all processes.
+    pub shared: Option<&'a Mapping>,
     module: u32,
     code: Code<'a>,
 }
 
-/// Remembers the answers, since the same return addresses come in every sample.
+/// An answer, with the process, times and addresses that it holds for.
+#[derive(Clone)]
+struct Known<'a> {
+    pid: Option<u32>,
+    times: RangeInclusive<u64>,
+    addresses: RangeInclusive<u64>,
+    place: Place<'a>,
+}
+
+const RECENT_BITS: u32 = 10;
+
+/// Remembers the answers, since the same mappings come in every sample.
 pub(super) struct Places<'a> {
     sideband: &'a Sideband,
     modules: &'a Modules,
-    known: FxHashMap<(Option<u32>, u64), (RangeInclusive<u64>, Place<'a>)>,
+    /// By a hash of the process and of the address's upper bits.
+    recent: Vec<Option<Known<'a>>>,
+    /// The first mapping that was met of each part of a file: its id, offset and length.
+    first: FxHashMap<(u32, u64, u64), &'a Mapping>,
 }
 
 impl<'a> Places<'a> {
-    pub fn at(&mut self, Moment { pid, time }: Moment, address: u64) -> Place<'a> {
-        if let Some((valid, place)) = self.known.get(&(pid, address))
-            && valid.contains(&time)
-        {
-            return *place;
+    #[inline]
+    pub fn at(&mut self, moment: Moment, address: u64) -> Place<'a> {
+        let key = address >> 17 ^ u64::from(moment.pid.unwrap_or(0)) << 40;
+        let slot = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
+        match &self.recent[slot] {
+            Some(it)
+                if it.addresses.contains(&address)
+                    && it.times.contains(&moment.time)
+                    && it.pid == moment.pid =>
+            {
+                it.place
+            }
+            _ => self.ask(moment, address, slot),
         }
+    }
+
+    #[inline(never)]
+    fn ask(&mut self, Moment { pid, time }: Moment, address: u64, slot: usize) -> Place<'a> {
         let found = self.sideband.mapping_at(pid, address, time);
         let located = self.modules.locate(found.mapping, address);
         let tables = (located.stated).and_then(|(symbols, stated)| {
@@ -52,12 +80,26 @@ impl<'a> Places<'a> {
             (Some(mapping), None) if mapping.is_anonymous() => Code::Generated,
             (Some(_), None) => Code::Missing,
         };
+        let is_binary =
+            |it: &&Mapping| matches!(code, Code::File(..)) && it.is_file() && !it.is_anonymous();
+        let shared = (found.mapping.filter(is_binary)).map(|it| {
+            *self
+                .first
+                .entry((it.file.id, it.pgoff, it.end - it.start))
+                .or_insert(it)
+        });
         let place = Place {
+            shared,
             mapping: found.mapping,
             module: located.module,
             code,
         };
-        self.known.insert((pid, address), (found.valid, place));
+        self.recent[slot] = Some(Known {
+            pid,
+            times: found.valid,
+            addresses: found.mapping.map_or(address..=address, |_| found.extent),
+            place,
+        });
         place
     }
 
@@ -78,7 +120,8 @@ impl<'a> Unwinding<'a> {
             places: Places {
                 sideband,
                 modules,
-                known: FxHashMap::default(),
+                recent: vec![None; 1 << RECENT_BITS],
+                first: FxHashMap::default(),
             },
             unwinder: Unwinder::default(),
         }

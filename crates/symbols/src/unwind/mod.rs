@@ -21,7 +21,7 @@ use tables::{Entry, Scratch, Table};
 
 /// A copy of 64 KiB, the largest, holds no more frames than this.
 const MOST_FRAMES: usize = 8192;
-const CACHE_BITS: u32 = 14;
+const CACHE_BITS: u32 = 16;
 /// A function that has no tables and is longer than this is not searched for its prologue.
 const LONGEST_LEAF: u64 = 16 << 10;
 
@@ -68,10 +68,10 @@ impl Caller {
 #[derive(Clone)]
 enum Rule {
     /// By framehop, with this table.
-    Plain(usize),
+    Plain(u8),
     Row {
-        table: usize,
-        row: Row,
+        table: u8,
+        row: Box<Row>,
         is_signal: bool,
     },
     Signal,
@@ -119,7 +119,7 @@ impl UnwindTables {
         {
             match table.entry(frame.site(), scratch) {
                 Ok(Some(entry)) => {
-                    found = Some((index, entry));
+                    found = Some((index as u8, entry));
                     break;
                 }
                 Ok(None) => is_damaged |= table.is_damaged,
@@ -127,8 +127,7 @@ impl UnwindTables {
             }
         }
         // The code is read only where no ordinary function has it.
-        let is_ordinary =
-            |(_, entry): &(usize, Entry)| !entry.is_signal && frame.address < entry.end;
+        let is_ordinary = |(_, entry): &(u8, Entry)| !entry.is_signal && frame.address < entry.end;
         if !found.as_ref().is_some_and(is_ordinary) && self.returns_from_signal(arch, frame) {
             return Rule::Signal;
         }
@@ -144,10 +143,11 @@ impl UnwindTables {
         {
             return match row.return_address {
                 Some(RegisterRule::Undefined) => Rule::Stop(End::Complete),
-                _ if is_plain && !is_signal => Rule::Plain(table),
+                // framehop would read the entry again, which pays only for addresses that come often.
+                _ if is_plain && !is_signal && !frame.is_exact => Rule::Plain(table),
                 _ => Rule::Row {
                     table,
-                    row,
+                    row: Box::new(row),
                     is_signal,
                 },
             };
@@ -207,23 +207,15 @@ impl UnwindTables {
 
 /// Unwinds the samples of any number of processes. It remembers the rules of recent addresses, so keep it.
 pub struct Unwinder {
-    /// The tables' id, a frame by its stated address, and its rule.
-    recent: Vec<(u64, Caller, Rule)>,
+    /// The tables' id with a bit for [`Caller::is_exact`], a stated address, and its rule.
+    recent: Vec<(u64, u64, Rule)>,
     scratch: Scratch,
 }
 
 impl Default for Unwinder {
     fn default() -> Self {
-        let nothing = (
-            0,
-            Caller {
-                address: 0,
-                is_exact: false,
-            },
-            Rule::FramePointer,
-        );
         Self {
-            recent: vec![nothing; 1 << CACHE_BITS],
+            recent: vec![(0, 0, Rule::FramePointer); 1 << CACHE_BITS],
             scratch: Scratch::default(),
         }
     }
@@ -301,12 +293,13 @@ impl Unwinder {
     }
 
     fn rule(&mut self, tables: &UnwindTables, arch: Arch, frame: Caller) -> (&Rule, &mut Scratch) {
-        let hash = (frame.address ^ tables.id << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let id = tables.id << 1 | u64::from(frame.is_exact);
+        let hash = (frame.address ^ id << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let slot = &mut self.recent[(hash >> (64 - CACHE_BITS)) as usize];
-        if (slot.0, slot.1) != (tables.id, frame) {
+        if (slot.0, slot.1) != (id, frame.address) {
             *slot = (
-                tables.id,
-                frame,
+                id,
+                frame.address,
                 tables.rule(arch, frame, &mut self.scratch),
             );
         }
@@ -331,7 +324,7 @@ impl Unwinder {
             address: frame.address.wrapping_sub(bias),
             ..frame
         };
-        let table = |index| tables.table(index).ok_or(End::BadTables);
+        let table = |index: u8| tables.table(index.into()).ok_or(End::BadTables);
         let (rule, scratch) = self.rule(tables, now.arch, frame);
         let (next, is_exact) = match rule {
             Rule::Plain(index) => (

@@ -1,5 +1,5 @@
 //! Applies one row of an unwind table. This is for the rows that framehop would replace with a guess:
-//! those of functions that sign their return address or realign their stack.
+//! those of functions that sign their return address or realign their stack. It also serves a stack's innermost frame.
 
 use addr2line::gimli::{
     CfaRule, Encoding, EndianSlice, EvaluationResult, Expression, Format, LittleEndian, Location,

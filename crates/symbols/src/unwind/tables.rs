@@ -24,8 +24,17 @@ enum Hopper {
 #[derive(Default)]
 pub(super) struct Scratch {
     context: UnwindContext<usize>,
-    x86_64: CacheX86_64,
-    aarch64: CacheAarch64,
+    x86_64: Vec<CacheX86_64>,
+    aarch64: Vec<CacheAarch64>,
+}
+
+/// One of framehop's caches holds 509 rules, and a large program has tens of thousands of return addresses.
+fn cache<C: Default>(caches: &mut Vec<C>, address: u64) -> &mut C {
+    const BITS: u32 = 6;
+    if caches.is_empty() {
+        caches.resize_with(1 << BITS, C::default);
+    }
+    &mut caches[(address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BITS)) as usize]
 }
 
 /// What a table says about an address.
@@ -181,12 +190,22 @@ impl Table {
         let (pc, sp, fp) = match &self.hopper {
             Hopper::X86_64(hopper) => {
                 let mut next = UnwindRegsX86_64::new(now.pc, now.sp, now.fp);
-                let pc = hopper.unwind_frame(at, &mut next, &mut scratch.x86_64, &mut read);
+                let pc = hopper.unwind_frame(
+                    at,
+                    &mut next,
+                    cache(&mut scratch.x86_64, address),
+                    &mut read,
+                );
                 (pc, next.sp(), next.bp())
             }
             Hopper::Aarch64(hopper) => {
                 let mut next = UnwindRegsAarch64::new(now.lr, now.sp, now.fp);
-                let pc = hopper.unwind_frame(at, &mut next, &mut scratch.aarch64, &mut read);
+                let pc = hopper.unwind_frame(
+                    at,
+                    &mut next,
+                    cache(&mut scratch.aarch64, address),
+                    &mut read,
+                );
                 (pc, next.sp(), next.fp())
             }
         };
