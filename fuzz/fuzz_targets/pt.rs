@@ -11,10 +11,15 @@ impl Machine for Mirror<'_> {
         ticks.min(1 << 56)
     }
 
+    fn timer(&self) -> Box<Timer> {
+        Box::new(|all| all.iter_mut().for_each(|it| *it = (*it).min(1 << 56)))
+    }
+
     fn turn(&mut self, stream: usize, time: u64, _on: bool) -> Turn {
         let thread = ((time >> 12) as u32).wrapping_add(stream as u32) % 3;
         Turn {
             thread,
+            context: thread,
             process: 0,
             until: (time | 0xfff).saturating_add(1),
         }
@@ -75,7 +80,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                 .count() as u64,
             survey.total().events
         );
-        survey.stretches(stream, survey.ticks(), 1000, |ticks| ticks, |_, _| {});
+        survey.intervals(stream, survey.ticks(), 1000, |ticks| ticks, |_, _| {});
     }
     let pace = match streams.iter().all(|stream| stream.first_tsc().is_some()) {
         true => Pace::Clock,
@@ -97,8 +102,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (index, whole) = run(Pass::whole(streams, settings, pace), trace).finish_whole(trace);
     let window = Window {
         time: 0..u64::MAX,
-        streams: None,
-        threads: None,
+        contexts: None,
+        split: None,
         blocks: true,
     };
     let visited = run(Pass::profile(&index, window), trace).finish_profile(&index);

@@ -62,7 +62,7 @@ impl Engine {
         self.progress.set(Some(share));
     }
 
-    /// How far the last pass over the samples has come, from 0 to 1, if any has moved since this was last asked.
+    /// How far the last pass over the samples or a trace has come, from 0 to 1, if any has moved since this was last asked.
     pub fn take_progress(&self) -> Option<f32> {
         self.progress.take()
     }

@@ -25,7 +25,7 @@ pub use calls::{
     Branch, Bucket, BusyCall, Chart, Cost, FunctionTotal, Node, Part, Parts, Profile, Slice, Split,
     Visit, Window, function_totals,
 };
-pub use flow::{Block, Code, Function, Gap, GapCount, Machine, Pace, Place, Role, Turn};
+pub use flow::{Block, Code, Function, Gap, GapCount, Machine, Pace, Place, Role, Timer, Turn};
 pub use packet::{FupRole, Packet};
 pub use pass::{Index, Pass, Trace};
 pub use reader::{Reader, sniff};

@@ -242,6 +242,11 @@ impl Survey {
         self.done
     }
 
+    /// How far it has read.
+    pub fn offset(&self) -> u64 {
+        self.last().reader.offset()
+    }
+
     /// How many packets are of the same kind as this one.
     pub fn count(&self, like: Packet) -> u64 {
         self.counts[like.kind()]

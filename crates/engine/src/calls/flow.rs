@@ -141,19 +141,27 @@ impl Decoding<'_> {
         })
     }
 
-    pub async fn survey(&self, engine: &Engine, source: &Source) -> Rc<Surveys> {
+    fn new_surveys(&self) -> Vec<Survey> {
+        let streams = self.capture.streams.iter();
+        streams.map(|it| Survey::new(it, self.settings)).collect()
+    }
+
+    /// It goes on from the surveys that were `begun` beside the flow.
+    pub async fn survey(
+        &self,
+        engine: &Engine,
+        source: &Source,
+        begun: &RefCell<Vec<Survey>>,
+    ) -> Rc<Surveys> {
         let streams = &self.capture.streams;
-        let start = || {
-            (
-                streams
-                    .iter()
-                    .map(|it| Survey::new(it, self.settings))
-                    .collect(),
-                0,
-            )
+        let start = || match begun.take() {
+            none if none.is_empty() => (self.new_surveys(), 0),
+            begun => (begun, 0),
         };
         let step = |(surveys, at): &mut (Vec<Survey>, usize)| {
             *at += usize::from(surveys[*at].advance(&streams[*at], 4 * SLICE));
+            let read: u64 = surveys.iter().map(Survey::offset).sum();
+            engine.note_progress(read as f32 / self.capture.size().max(1) as f32);
             *at == surveys.len()
         };
         engine
@@ -164,8 +172,13 @@ impl Decoding<'_> {
     }
 
     /// Without timing, the axis counts instructions if any can be followed, and else bytes.
-    pub async fn flow(&self, engine: &Engine, source: &Source) -> Rc<Flow> {
-        let follow = async |pace| self.follow(engine, source, pace).await;
+    pub async fn flow(
+        &self,
+        engine: &Engine,
+        source: &Source,
+        begun: &RefCell<Vec<Survey>>,
+    ) -> Rc<Flow> {
+        let follow = async |pace| self.follow(engine, source, pace, begun).await;
         match self.capture.first_tsc() {
             Some(_) => follow(Pace::Clock).await,
             None if self.dataset.library.elves().next().is_none() => follow(Pace::Bytes).await,
@@ -176,8 +189,14 @@ impl Decoding<'_> {
         }
     }
 
-    async fn follow(&self, engine: &Engine, source: &Source, pace: Pace) -> Rc<Flow> {
-        type State = (Pass, pt::Code, Names);
+    async fn follow(
+        &self,
+        engine: &Engine,
+        source: &Source,
+        pace: Pace,
+        begun: &RefCell<Vec<Survey>>,
+    ) -> Rc<Flow> {
+        type State = (Pass, pt::Code, Names, Vec<Survey>);
         let (sideband, bases) = (&self.recording.sideband, &source.assumptions.bases);
         let start = || {
             let modules = engine
@@ -188,12 +207,18 @@ impl Decoding<'_> {
                 Pass::whole(&self.capture.streams, self.settings, pace),
                 pt::Code::default(),
                 names,
+                self.new_surveys(),
             )
         };
-        let step = |(pass, code, names): &mut State| {
-            self.with_trace(code, names, |trace| pass.advance(trace, SLICE))
+        let step = |(pass, code, names, surveys): &mut State| {
+            let is_done = self.with_trace(code, names, |trace| {
+                pass.advance_beside(surveys, trace, SLICE)
+            });
+            engine.note_progress(pass.progress(&self.capture.streams));
+            is_done
         };
-        let finish = |(pass, mut code, mut names): State| {
+        let finish = |(pass, mut code, mut names, surveys): State| {
+            begun.replace(surveys);
             let (index, profile) =
                 self.with_trace(&mut code, &mut names, |trace| pass.finish_whole(trace));
             let decoded_contexts = names.threads.stays.values.len();

@@ -1,6 +1,6 @@
 //! A decoded trace under a filter, and the passes over its windows.
 
-use std::cell::Ref;
+use std::cell::{Ref, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -99,8 +99,9 @@ impl<'a> Calls<'a> {
             settings,
             timebase,
         };
-        let surveys = decoding.survey(engine, &source).await;
-        let flow = decoding.flow(engine, &source).await;
+        let begun = RefCell::default();
+        let flow = decoding.flow(engine, &source, &begun).await;
+        let surveys = decoding.survey(engine, &source, &begun).await;
         let unit = match flow.pace {
             Pace::Clock => timebase.unit,
             Pace::Instructions => TimeUnit::Instructions,
@@ -263,8 +264,10 @@ impl<'a> Calls<'a> {
             &mut *self.flow.blocks.borrow_mut(),
             &mut *self.flow.names.borrow_mut(),
         );
-        self.decoding()
-            .with_trace(code, names, |trace| pass.advance(trace, bytes))
+        let is_done = (self.decoding()).with_trace(code, names, |trace| pass.advance(trace, bytes));
+        self.engine
+            .note_progress(pass.progress(&self.capture.streams));
+        is_done
     }
 
     /// They are made when a dimension that is finer than the function first needs them.

@@ -230,6 +230,11 @@ impl pt::Machine for Traced<'_> {
         self.timebase.time(ticks)
     }
 
+    fn timer(&self) -> Box<pt::Timer> {
+        let timebase = self.timebase;
+        Box::new(move |all| all.iter_mut().for_each(|it| *it = timebase.time(*it)))
+    }
+
     fn turn(&mut self, stream: usize, time: u64, on: bool) -> Turn {
         let (tid, until) = self.capture.thread_at(self.sideband, stream, time, on);
         let asked = self

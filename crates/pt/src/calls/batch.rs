@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Chart, Cost, Observers, Profile, Split, Stack, Visit};
+use crate::Turn;
 use crate::flow::{Action, Step};
 
 /// A part of the trace to sum up.
@@ -21,7 +22,7 @@ pub struct Window {
 /// Steps of one stream and one thread.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch<'a> {
-    pub context: u32,
+    pub turn: Turn,
     pub steps: &'a [Step],
     /// One for each step.
     pub times: &'a [u64],
@@ -107,13 +108,13 @@ impl Batch<'_> {
                         if let Some(split) = split {
                             profile
                                 .parts
-                                .visit(split, self.context, step.function, now.time);
+                                .visit(split, self.turn.context, step.function, now.time);
                         }
                     }
                     if let Some((split, node)) = split.zip(stack.running()) {
                         profile.parts.charge(
                             split,
-                            self.context,
+                            self.turn.context,
                             node,
                             cost,
                             now.time.min(time.end),
@@ -135,7 +136,7 @@ impl Batch<'_> {
                 let calls = profile.calls(node);
                 profile
                     .parts
-                    .call(split, self.context, node, calls, now.time);
+                    .call(split, self.turn.context, node, calls, now.time);
             }
         }
         counted

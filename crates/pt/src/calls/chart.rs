@@ -145,11 +145,6 @@ impl Chart {
         &self.slices
     }
 
-    /// Whether it must hear of each block.
-    pub(crate) fn has_picks(&self) -> bool {
-        self.picks.is_some()
-    }
-
     /// A block of the open call at a depth has ended. It counts as it does for a [`Window`](crate::Window).
     pub(crate) fn visit(&mut self, thread: u32, depth: i32, block: u32, end: u64) {
         if let Some(Picks { in_block, run }) = &mut self.picks

@@ -2,6 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+/// Turns TSC values into times, in place.
+pub type Timer = dyn Fn(&mut [u64]) + Sync;
+
 /// Says what ran where. Threads, contexts, processes, images and functions are numbers of its choosing, from 0 up with
 /// few holes; those of functions start at [`Gap::COUNT`]. Answers must not change from one pass to the next.
 ///
@@ -10,12 +13,8 @@ pub trait Machine {
     /// The time at a TSC value. It never decreases.
     fn time(&self, ticks: u64) -> u64;
 
-    /// [`Self::time`] of each, for the price of one dynamic call.
-    fn times(&self, ticks: &mut [u64]) {
-        ticks
-            .iter_mut()
-            .for_each(|ticks| *ticks = self.time(*ticks));
-    }
+    /// [`Self::time`] for many values at once, and for other threads.
+    fn timer(&self) -> Box<Timer>;
 
     /// Who owns a stream at a time. The time is `u64::MAX` in a trace without one. Between two threads' turns,
     /// a trace that is still `on` belongs to the earlier, and one that is about to start to the later.

@@ -7,8 +7,8 @@ mod recorder;
 mod walker;
 
 pub use code::{Block, Code};
-pub use machine::{Function, Gap, GapCount, Machine, Pace, Place, Role, Turn};
-pub(crate) use recorder::{Action, Step};
+pub use machine::{Function, Gap, GapCount, Machine, Pace, Place, Role, Timer, Turn};
+pub(crate) use recorder::{Action, Step, Steps};
 pub(crate) use walker::World;
 
 use crate::reader::Common;
@@ -84,8 +84,8 @@ impl Decoder {
     }
 
     /// The owner and the steps of the last batch.
-    pub fn batch(&self) -> (Turn, &[Step]) {
-        (self.turn, &self.walker.recorder.steps)
+    pub fn batch(&mut self) -> (Turn, &mut Steps) {
+        (self.turn, &mut self.walker.recorder.batch)
     }
 
     pub fn clear(&mut self) {
@@ -183,7 +183,6 @@ impl Decoder {
             self.walker.tnt(world, bits, count);
         }
         self.decode(stream, world, until);
-        self.walker.recorder.resolve();
         if world.gaps.mismatches != mismatches {
             world
                 .gaps
@@ -199,6 +198,7 @@ impl Decoder {
                 .recorder
                 .mark(if leaves { Action::Pause } else { Action::Tick });
         }
+        self.walker.recorder.seal();
     }
 
     /// Returns only when every step has an anchor after it.

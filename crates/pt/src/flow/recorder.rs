@@ -3,7 +3,7 @@
 //! Instructions have no time of their own. Steps wait until the next timing packet, and are then spread over the
 //! time since the last one, in proportion to the instructions between them.
 
-use crate::{Gap, Role};
+use crate::{Gap, Role, Timer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
@@ -41,9 +41,8 @@ pub(crate) struct Step {
     pub address: u64,
     /// These three count from the start of the stream.
     pub instructions: u64,
-    /// Until [`Recorder::resolve`], the progress.
-    pub ticks: u64,
-    /// Until then, the index of the anchor before it.
+    progress: u64,
+    /// Until [`Steps::date`], the index of the anchor before it.
     pub cycles: u64,
 }
 
@@ -55,11 +54,43 @@ struct Anchor {
     cycles: u64,
 }
 
+/// The steps of a batch, with all that is needed to date them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Steps {
+    pub steps: Vec<Step>,
+    anchors: Vec<Anchor>,
+    /// One for each step, once they are dated.
+    pub times: Vec<u64>,
+}
+
+impl Steps {
+    /// Gives the steps their times and cycles.
+    pub fn date(&mut self, timer: &Timer) {
+        let anchors = &self.anchors[..];
+        self.times.clear();
+        self.times.extend(self.steps.iter_mut().map(|step| {
+            let at = step.cycles as usize;
+            let (from, to) = (anchors[at], anchors[at + 1]);
+            // With 24 bits of fraction.
+            let share =
+                ((step.progress - from.progress) << 24) / (to.progress - from.progress).max(1);
+            let wholes = [to.ticks - from.ticks, to.cycles.wrapping_sub(from.cycles)];
+            let [ticks, cycles] = if (wholes[0] | wholes[1]) >> 32 == 0 {
+                wholes.map(|whole| (whole * share) >> 24)
+            } else {
+                wholes.map(|whole| ((u128::from(whole) * u128::from(share)) >> 24) as u64)
+            };
+            step.cycles = from.cycles.wrapping_add(cycles);
+            from.ticks + ticks
+        }));
+        timer(&mut self.times);
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Recorder {
-    pub steps: Vec<Step>,
-    /// Those of this batch before `last`.
-    anchors: Vec<Anchor>,
+    /// Until it is sealed, its anchors are those before `last`.
+    pub batch: Steps,
     last: Anchor,
     pub instructions: u64,
     /// A guess at the instructions in gaps. Progress is the sum of the two.
@@ -80,8 +111,7 @@ fn ratio(part: u64, whole: u64) -> f64 {
 impl Recorder {
     pub fn new(ticks: u64) -> Self {
         Self {
-            steps: Vec::new(),
-            anchors: Vec::new(),
+            batch: Steps::default(),
             last: Anchor {
                 ticks,
                 ..Anchor::default()
@@ -113,18 +143,18 @@ impl Recorder {
         role: Role,
         address: u64,
     ) {
-        let (len, instructions) = (self.steps.len(), self.instructions);
-        let (ticks, cycles) = (self.progress(), self.anchors.len() as u64);
-        self.steps.push(Step {
+        let (len, instructions) = (self.batch.steps.len(), self.instructions);
+        let (progress, cycles) = (self.progress(), self.batch.anchors.len() as u64);
+        self.batch.steps.push(Step {
             action,
             role,
             function,
             address,
             instructions,
-            ticks,
+            progress,
             cycles,
         });
-        self.steps.truncate(len + usize::from(wanted));
+        self.batch.steps.truncate(len + usize::from(wanted));
     }
 
     #[inline(always)]
@@ -134,25 +164,25 @@ impl Recorder {
 
     /// Says that tracing is off here, for a time that no packet has given.
     pub fn pause(&mut self) {
-        self.pause = Some((self.steps.len(), self.progress()));
+        self.pause = Some((self.batch.steps.len(), self.progress()));
     }
 
-    /// Adds a step at the last anchor, after [`Self::resolve`].
+    /// Adds a step at the last anchor.
     pub fn mark(&mut self, action: Action) {
-        let (instructions, Anchor { ticks, cycles, .. }) = (self.instructions, self.last);
-        self.steps.push(Step {
+        self.batch.steps.push(Step {
             action,
             role: Role::Unnamed,
             function: Gap::Off as u32,
             address: 0,
-            instructions,
-            ticks,
-            cycles,
+            instructions: self.instructions,
+            progress: self.last.progress,
+            cycles: self.batch.anchors.len() as u64,
         });
     }
 
     pub fn clear(&mut self) {
-        self.steps.clear();
+        self.batch.steps.clear();
+        self.batch.anchors.clear();
         self.pause = self.pause.map(|(_, progress)| (0, progress));
     }
 
@@ -175,7 +205,9 @@ impl Recorder {
         if !exact {
             self.approach(next);
         }
-        self.anchors.push(std::mem::replace(&mut self.last, next));
+        self.batch
+            .anchors
+            .push(std::mem::replace(&mut self.last, next));
         self.pause = None;
     }
 
@@ -201,7 +233,7 @@ impl Recorder {
             .saturating_sub(scale(made - done, rate))
             .max(stop);
         for ticks in [stop, start] {
-            self.anchors.push(std::mem::replace(
+            self.batch.anchors.push(std::mem::replace(
                 &mut self.last,
                 Anchor {
                     progress,
@@ -210,28 +242,13 @@ impl Recorder {
                 },
             ));
         }
-        self.steps[steps..]
+        self.batch.steps[steps..]
             .iter_mut()
             .for_each(|step| step.cycles += 2);
     }
 
-    /// Gives the steps their times. All must have an anchor after them.
-    pub fn resolve(&mut self) {
-        self.anchors.extend([self.last; 2]);
-        let anchors = &self.anchors[..];
-        for step in &mut self.steps {
-            let at = step.cycles as usize;
-            let (from, to) = (anchors[at], anchors[at + 1]);
-            // With 24 bits of fraction.
-            let share = ((step.ticks - from.progress) << 24) / (to.progress - from.progress).max(1);
-            let wholes = [to.ticks - from.ticks, to.cycles.wrapping_sub(from.cycles)];
-            let [ticks, cycles] = if (wholes[0] | wholes[1]) >> 32 == 0 {
-                wholes.map(|whole| (whole * share) >> 24)
-            } else {
-                wholes.map(|whole| ((u128::from(whole) * u128::from(share)) >> 24) as u64)
-            };
-            (step.ticks, step.cycles) = (from.ticks + ticks, from.cycles.wrapping_add(cycles));
-        }
-        self.anchors.clear();
+    /// Ends a batch. Each of its steps must have an anchor after it.
+    pub fn seal(&mut self) {
+        self.batch.anchors.extend([self.last; 2]);
     }
 }

@@ -42,6 +42,10 @@ impl Machine for Toy {
         ticks
     }
 
+    fn timer(&self) -> Box<pt::Timer> {
+        Box::new(|_| {})
+    }
+
     fn turn(&mut self, _: usize, _: u64, _: bool) -> Turn {
         Turn {
             until: u64::MAX,

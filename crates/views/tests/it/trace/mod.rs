@@ -8,6 +8,7 @@ mod loops;
 mod peers;
 mod sharing;
 mod system;
+mod threads;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
