@@ -163,11 +163,8 @@ fn take_wholes(dataset: &mut Dataset, batch: &mut Batch, notices: &mut Vec<Strin
 }
 
 fn build_ids(dataset: &Dataset) -> Vec<&[u8]> {
-    let mappings = dataset
-        .recording
-        .iter()
-        .flat_map(|it| it.sideband.mappings());
-    let ids: BTreeSet<_> = mappings
+    let files = dataset.recording.iter().flat_map(|it| it.sideband.files());
+    let ids: BTreeSet<_> = files
         .filter_map(|it| Some(it.build_id.as_ref()?.as_bytes()))
         .collect();
     ids.into_iter().collect()

@@ -101,7 +101,7 @@ impl<T: Word> Numbering<T> {
         let id = self.values.len() as u32;
         let room = self.slots.len() / if self.slots.len() <= SMALL { 8 } else { 2 };
         if self.taken >= room || id == self.id_mask {
-            self.grow(self.taken >= room)?;
+            self.grow((self.slots.len() << u32::from(self.taken >= room)).max(64))?;
             return self.id(value);
         }
         self.values.try_reserve(1)?;
@@ -113,9 +113,26 @@ impl<T: Word> Numbering<T> {
         Ok(id)
     }
 
+    /// Whether so many more values fit without moving the rest.
+    pub fn has_room(&self, more: usize) -> bool {
+        self.values.len() + more <= self.values.capacity()
+    }
+
+    /// Makes room for so many values in all, if there is the memory.
+    pub fn reserve(&mut self, len: usize) {
+        let slots = (2 * len).next_power_of_two();
+        if self
+            .values
+            .try_reserve_exact(len.saturating_sub(self.values.len()))
+            .is_ok()
+            && slots > self.slots.len()
+        {
+            _ = self.grow(slots);
+        }
+    }
+
     #[cold]
-    fn grow(&mut self, is_crowded: bool) -> Result<(), TryReserveError> {
-        let len = (self.slots.len() << u32::from(is_crowded)).max(64);
+    fn grow(&mut self, len: usize) -> Result<(), TryReserveError> {
         // Numbers have 32 bits, so no more can be had.
         let len = if self.values.len() >= u32::MAX as usize {
             usize::MAX

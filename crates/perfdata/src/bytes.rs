@@ -43,6 +43,11 @@ impl<'a> Words<'a> {
             .next()
     }
 
+    /// The words from one on, as the file has them.
+    pub fn bytes_from(&self, index: usize) -> &'a [u8] {
+        self.words.get(index..).unwrap_or_default().as_flattened()
+    }
+
     pub(crate) fn order(&self) -> ByteOrder {
         self.order
     }
@@ -116,10 +121,11 @@ impl<'a> Cursor<'a> {
 
     /// Text up to and past a NUL, or to the end.
     pub fn text(&mut self) -> Cow<'a, str> {
-        let mut parts = self.rest.splitn(2, |&byte| byte == 0);
-        let text = parts.next().unwrap_or_default();
-        self.rest = parts.next().unwrap_or_default();
-        String::from_utf8_lossy(text)
+        let (text, rest) = self
+            .rest
+            .split_at(memchr::memchr(0, self.rest).unwrap_or(self.rest.len()));
+        self.rest = rest.get(1..).unwrap_or_default();
+        encoding_rs::UTF_8.decode_without_bom_handling(text).0
     }
 
     /// A feature's string: a 32-bit length, then padded text.

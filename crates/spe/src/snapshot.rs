@@ -38,9 +38,10 @@ impl Overlap {
             self.zeros = self.zeros.saturating_add(bytes.len());
             return;
         };
-        self.tail.resize(self.tail.len() + self.zeros.min(TAIL), 0);
+        let len = self.tail.len() + self.zeros.min(TAIL);
+        self.tail.resize(if last < TAIL { len } else { 0 }, 0);
         self.tail
-            .extend_from_slice(&bytes[last.saturating_sub(TAIL)..=last]);
+            .extend_from_slice(&bytes[(last + 1).saturating_sub(TAIL)..=last]);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL));
         self.zeros = bytes.len() - last - 1;
     }

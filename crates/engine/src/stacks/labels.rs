@@ -1,10 +1,18 @@
 //! What the frames of a chain are called.
 
 use model::{Code, Dictionary, short_names};
-use rustc_hash::FxHashMap;
 
 use super::tree::Tree;
 use crate::dimension::{Dimension, FILE, INLINED, LINE, MODULE};
+
+#[derive(Clone, Copy)]
+struct Known {
+    /// In `lists`.
+    start: u32,
+    len: u16,
+    /// Whether a call from code of the same label makes no new node.
+    merges: bool,
+}
 
 /// Gives each instruction its labels, outermost first.
 pub(super) struct Labeller<'a> {
@@ -12,7 +20,11 @@ pub(super) struct Labeller<'a> {
     by: Dimension,
     /// A name, and a line if the name is a path.
     labels: Dictionary<(String, Option<u32>)>,
-    known: FxHashMap<(u32, bool), Vec<u32>>,
+    /// For each site, as a sample's and as a return address: 0, or its place in `known` plus one.
+    places: Vec<[u32; 2]>,
+    known: Vec<Known>,
+    /// The labels of all that are known.
+    lists: Vec<u32>,
 }
 
 impl<'a> Labeller<'a> {
@@ -21,50 +33,57 @@ impl<'a> Labeller<'a> {
             code,
             by,
             labels: Dictionary::default(),
-            known: FxHashMap::default(),
+            places: vec![[0; 2]; code.of_site.len()],
+            known: Vec::new(),
+            lists: Vec::new(),
         }
     }
 
-    fn labels(&mut self, site: u32, is_return: bool) -> &[u32] {
+    #[cold]
+    fn learn(&mut self, site: u32, is_return: bool) -> u32 {
         let (code, by) = (self.code, self.by);
-        let id = code.of_site[site as usize];
-        self.known.entry((id, is_return)).or_insert_with(|| {
-            let instruction = &code.instructions[id as usize];
-            // A return address is that of the instruction after the call.
-            let stated = code
-                .stated(instruction)
-                .map(|(symbols, at)| (symbols, at.wrapping_sub(is_return.into())));
-            let function = (code.function(instruction).key.clone(), None);
-            let labels = match stated {
-                _ if by == MODULE => {
-                    vec![(code.module_name(code.module(instruction)).to_owned(), None)]
-                }
-                Some((symbols, address)) if by == INLINED => {
-                    let inlined = symbols.frames(address).into_iter().rev().skip(1);
-                    let inlined = inlined
-                        .filter_map(|frame| Some((format!("{} (inlined)", frame.function?), None)));
-                    [function].into_iter().chain(inlined).collect()
-                }
-                Some((symbols, address)) if by == FILE || by == LINE => {
-                    vec![symbols.line(address).map_or(function, |(path, line)| {
-                        (path, Some(if by == LINE { line } else { 0 }))
-                    })]
-                }
-                _ => vec![function],
-            };
-            labels
-                .into_iter()
-                .map(|label| self.labels.id(label))
-                .collect()
-        })
+        let instruction = code.at(site as usize);
+        // A return address is that of the instruction after the call.
+        let stated = code
+            .stated(instruction)
+            .map(|(symbols, at)| (symbols, at.wrapping_sub(is_return.into())));
+        let function = (code.function(instruction).key.clone(), None);
+        let labels = match stated {
+            _ if by == MODULE => {
+                vec![(code.module_name(code.module(instruction)).to_owned(), None)]
+            }
+            Some((symbols, address)) if by == INLINED => {
+                let inlined = symbols.frames(address).into_iter().rev().skip(1);
+                let inlined = inlined
+                    .filter_map(|frame| Some((format!("{} (inlined)", frame.function?), None)));
+                [function].into_iter().chain(inlined).collect()
+            }
+            Some((symbols, address)) if by == FILE || by == LINE => {
+                vec![symbols.line(address).map_or(function, |(path, line)| {
+                    (path, Some(if by == LINE { line } else { 0 }))
+                })]
+            }
+            _ => vec![function],
+        };
+        self.known.push(Known {
+            start: self.lists.len() as u32,
+            len: labels.len().min(u16::MAX.into()) as u16,
+            merges: [FILE, MODULE].contains(&by) || code.function(instruction).symbol.is_none(),
+        });
+        self.lists
+            .extend(labels.into_iter().map(|label| self.labels.id(label)));
+        self.places[site as usize][usize::from(is_return)] = self.known.len() as u32;
+        self.known.len() as u32
     }
 
     /// The node of a site that was called from `node`. Calls within one file, one module or unnamed code make no new node.
     pub fn extend(&mut self, tree: &mut Tree, node: u32, site: u32, is_return: bool) -> u32 {
-        let code = self.code;
-        let merges = [FILE, MODULE].contains(&self.by)
-            || code.function(code.at(site as usize)).symbol.is_none();
-        self.labels(site, is_return)
+        let place = match self.places[site as usize][usize::from(is_return)] {
+            0 => self.learn(site, is_return),
+            place => place,
+        };
+        let Known { start, len, merges } = self.known[place as usize - 1];
+        self.lists[start as usize..][..len.into()]
             .iter()
             .fold(node, |node, &label| {
                 match merges && tree.label(node) == Some(label) {

@@ -28,12 +28,15 @@ struct Node {
     label: u32,
     own: Amount,
     total: Amount,
-    children: Vec<u32>,
+    /// [`ROOT`] for none.
+    first_child: u32,
+    next_sibling: u32,
 }
 
 /// A node comes after its parent. The root has no label.
 pub struct Tree {
     nodes: Vec<Node>,
+    /// By parent and label. Most nodes have one child, and the first is not listed.
     ids: FxHashMap<(u32, u32), u32>,
 }
 
@@ -70,13 +73,33 @@ fn sum(amounts: impl IntoIterator<Item = Amount>) -> Amount {
 
 impl Tree {
     pub(super) fn child(&mut self, parent: u32, label: u32) -> u32 {
-        *self.ids.entry((parent, label)).or_insert_with(|| {
+        let (new, first) = (
+            self.nodes.len() as u32,
+            self.nodes[parent as usize].first_child,
+        );
+        let id = match first {
+            ROOT => {
+                self.nodes[parent as usize].first_child = new;
+                new
+            }
+            _ if self.nodes[first as usize].label == label => first,
+            _ => *self.ids.entry((parent, label)).or_insert(new),
+        };
+        if id == new {
             self.nodes.push(Node {
                 parent,
                 label,
                 ..Node::default()
             });
-            self.nodes.len() as u32 - 1
+        }
+        id
+    }
+
+    /// Those that have samples, once it is finished.
+    fn children(&self, node: u32) -> impl Iterator<Item = u32> {
+        let some = |id: u32| (id != ROOT).then_some(id);
+        std::iter::successors(some(self.nodes[node as usize].first_child), move |&id| {
+            some(self.nodes[id as usize].next_sibling)
         })
     }
 
@@ -91,19 +114,22 @@ impl Tree {
     /// Must follow the last `add`.
     pub(super) fn finish(&mut self) {
         self.ids = FxHashMap::default();
+        self.nodes.shrink_to_fit();
+        self.nodes.iter_mut().for_each(|it| it.first_child = ROOT);
         for id in (1..self.nodes.len()).rev() {
             let node = &mut self.nodes[id];
             node.total += node.own;
             let (parent, total) = (node.parent as usize, node.total);
             if total.samples > 0 {
                 self.nodes[parent].total += total;
-                self.nodes[parent].children.push(id as u32);
+                self.nodes[id].next_sibling =
+                    std::mem::replace(&mut self.nodes[parent].first_child, id as u32);
             }
         }
     }
 
     pub(super) fn heap_size(&self) -> usize {
-        self.nodes.len() * (size_of::<Node>() + size_of::<u32>())
+        size_of_val(&*self.nodes)
     }
 
     pub fn total(&self) -> Amount {
@@ -122,27 +148,31 @@ impl Tree {
     /// Sums the samples by the keys of the calls on their chain. A sample counts once for a key, however often
     /// recursion repeats it. `key` gets the labels of caller and callee.
     pub fn totals(&self, key: impl Fn(Option<u32>, u32) -> Option<u32>) -> FxHashMap<u32, Amount> {
-        let mut sums = FxHashMap::<u32, (Amount, u32)>::default();
-        let mut pending: Vec<(u32, bool)> = self.nodes[0]
-            .children
-            .iter()
-            .map(|&id| (id, true))
-            .collect();
-        while let Some((id, is_entering)) = pending.pop() {
-            let node = &self.nodes[id as usize];
-            if let Some(key) = key(self.label(node.parent), node.label) {
-                let (sum, open) = sums.entry(key).or_default();
-                if is_entering && *open == 0 {
-                    *sum += node.total;
+        // By key: the sum, and how many of the calls on the way down have it.
+        let mut sums = Vec::<(Amount, u32)>::new();
+        let (mut path, mut next) = (Vec::<(u32, Option<u32>)>::new(), self.nodes[0].first_child);
+        loop {
+            if next != ROOT {
+                let node = &self.nodes[next as usize];
+                let key = key(self.label(node.parent), node.label);
+                if let Some(key) = key {
+                    sums.resize(sums.len().max(key as usize + 1), Default::default());
+                    let (sum, open) = &mut sums[key as usize];
+                    if *open == 0 {
+                        *sum += node.total;
+                    }
+                    *open += 1;
                 }
-                *open = if is_entering { *open + 1 } else { *open - 1 };
-            }
-            if is_entering {
-                pending.push((id, false));
-                pending.extend(node.children.iter().map(|&child| (child, true)));
+                path.push((node.next_sibling, key));
+                next = node.first_child;
+            } else if let Some((sibling, key)) = path.pop() {
+                key.into_iter().for_each(|key| sums[key as usize].1 -= 1);
+                next = sibling;
+            } else {
+                let sums = (0..).zip(sums).map(|(key, (sum, _))| (key, sum));
+                return sums.filter(|it| it.1.samples > 0).collect();
             }
         }
-        sums.into_iter().map(|(key, (sum, _))| (key, sum)).collect()
     }
 
     /// The members of all boxes under one, or else at the top, in the order of their labels.
@@ -161,8 +191,8 @@ impl Tree {
             (false, _) => members
                 .unwrap_or(&root)
                 .iter()
-                .flat_map(|it| &node(it.0).children)
-                .map(|&id| (id, node(id).total))
+                .flat_map(|it| self.children(it.0))
+                .map(|id| (id, node(id).total))
                 .collect(),
         };
         below.sort_by_key(|member| node(member.0).label);

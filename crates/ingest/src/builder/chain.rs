@@ -1,7 +1,14 @@
 //! The call chain that a sample holds.
 
-use model::{Within, Word, is_kernel};
+use std::collections::TryReserveError;
+
+use model::{Numbering, Within, Word, is_kernel};
 use perfdata::Sample;
+use xxhash_rust::xxh3::xxh3_128;
+
+/// The kernel's default limit is 127 frames, and a record cannot hold more than this.
+const DEEPEST_STACK: usize = 8192;
+const MOST_RECENT: usize = 1 << 19;
 
 /// A runtime address under its callers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +46,7 @@ impl Word for RawFrame {
 }
 
 /// Outermost first. With `--call-graph lbr`, the callers in user mode are the calls in the branch stack.
-pub(super) fn outermost_first<'a>(sample: &Sample<'a>) -> impl Iterator<Item = u64> + use<'a> {
+fn outermost_first<'a>(sample: &Sample<'a>) -> impl Iterator<Item = u64> + use<'a> {
     let calls = Some(sample.branches).filter(|it| it.is_call_stack() && !it.is_empty());
     let in_user_mode = |address: &u64| *address != 0 && !is_kernel(*address);
     let user = calls.map(|calls| {
@@ -59,4 +66,55 @@ pub(super) fn outermost_first<'a>(sample: &Sample<'a>) -> impl Iterator<Item = u
         .rev()
         .filter(move |&it| !is_replaced || is_kernel(it));
     user.into_iter().flatten().chain(rest)
+}
+
+/// The callers of recent samples, each as a hash of 128 bits and its stack. Most samples repeat some, and numbering
+/// them frame by frame would wait for memory at every fork of the tree.
+#[derive(Default)]
+pub(super) struct Recent(Vec<([u32; 4], u32)>);
+
+impl Recent {
+    pub fn heap_size(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+
+    /// Numbers a sample's frames, and gives the innermost plus one.
+    pub fn stack(
+        &mut self,
+        frames: &mut Numbering<RawFrame>,
+        sample: &Sample,
+    ) -> Result<u32, TryReserveError> {
+        let wanted = (frames.values().len() / 8)
+            .next_power_of_two()
+            .clamp(64, MOST_RECENT);
+        if self.0.len() < wanted {
+            self.0.try_reserve_exact(wanted - self.0.len())?;
+            self.0.clear();
+            self.0.resize(wanted, Default::default());
+        }
+        let mut add = |stack, address| Ok(frames.id(RawFrame::new(stack, address))? + 1);
+        let is_plain = !sample.branches.is_call_stack() && sample.deferred_cookie().is_none();
+        let Some(leaf) = sample.frames().next().filter(|_| is_plain) else {
+            return outermost_first(sample).take(DEEPEST_STACK).try_fold(0, add);
+        };
+        let outer = sample
+            .callchain
+            .iter()
+            .take_while(|&word| word != leaf)
+            .count()
+            + 1;
+        let hash = xxh3_128(sample.callchain.bytes_from(outer));
+        let (key, slot) = (
+            [0, 32, 64, 96].map(|at| (hash >> at) as u32),
+            hash as usize & (wanted - 1),
+        );
+        if self.0[slot].0 != key {
+            let callers = sample.frames().count() - 1;
+            self.0[slot] = (
+                key,
+                sample.frames().rev().take(callers).try_fold(0, &mut add)?,
+            );
+        }
+        add(self.0[slot].1, leaf)
+    }
 }

@@ -53,6 +53,7 @@ impl Builder {
             take(&mut self.origins).into_values(),
             take(&mut self.frames).into_values(),
         );
+        self.recent = Default::default();
         self.set_times(clock);
         let timed = unit == TimeUnit::Nanoseconds;
         namespace::translate(&mut origins, &self.chunks, sideband, timed);
@@ -126,11 +127,12 @@ impl Builder {
     /// Resolves as many chunks as there is memory for.
     fn resolve<'a>(&mut self, mut resolver: Resolver<'a>, spare: &mut usize) -> Tables<'a> {
         // Those of the tables before each chunk that is done, and after the last.
-        let mut lengths = vec![resolver.lengths()];
+        let (mut lengths, total) = (vec![resolver.lengths()], self.chunks.len());
         while let done = lengths.len() - 1
             && let Some(chunk) = self.chunks.get_mut(done)
         {
             let before = chunk.heap_size();
+            resolver.expect(done, total);
             if resolver.resolve(chunk).is_err() {
                 *spare = spare
                     .saturating_add(self.keep_first(done + (self.chunks.len() - done) * 3 / 4));

@@ -21,6 +21,8 @@ const FRAME_BYTES: usize = 48;
 const CONTEXT_BYTES: usize = 64;
 const THREAD_BYTES: usize = 320;
 
+const MANY_SITES: usize = 1 << 17;
+
 /// How many entries the tables had at some point. They grow in the order of the records.
 #[derive(Clone, Copy, Default)]
 pub struct Lengths {
@@ -386,6 +388,26 @@ impl<'a> Resolver<'a> {
         (chunk.site, chunk.alias, chunk.context, chunk.run_ends) =
             (site, alias, context, ends.into());
         Ok(())
+    }
+
+    /// Makes room for the sites to come, once so many chunks of all have brought very many.
+    ///
+    /// Doubling would move a JIT's millions again and again, and leave holes that wasm cannot give back.
+    pub fn expect(&mut self, done: usize, total: usize) {
+        let (seen, records) = (self.sites.values().len(), (done * CHUNK_ROWS) as f64);
+        if seen < MANY_SITES || self.sites.has_room(CHUNK_ROWS) || seen as f64 > records {
+            return;
+        }
+        // As if the records were drawn evenly from a pool of sites. Where some are hot, that is too few.
+        let among = |pool: f64, records: f64| pool * -(-records / pool).exp_m1();
+        let mut pools = std::iter::successors(Some(seen as f64), |it| Some(it * 1.02)).take(256);
+        let pool = pools.find(|&pool| among(pool, records) >= seen as f64);
+        let expected = pool.map_or(f64::MAX, |pool| {
+            1.02 * among(pool, (total * CHUNK_ROWS) as f64)
+        });
+        let most = (8 * seen).min(seen + (total - done) * CHUNK_ROWS);
+        self.sites
+            .reserve((expected as usize).max(seen + seen / 4).min(most));
     }
 
     pub fn lengths(&self) -> Lengths {

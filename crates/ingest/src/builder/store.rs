@@ -8,14 +8,12 @@ use perfdata::{CpuMode, Sample};
 use spe::{Batch, Field, Record, Sink};
 
 use super::branches::BranchStage;
-use super::chain::{self, RawFrame};
+use super::chain::{RawFrame, Recent};
 use super::op_key::OpKey;
 use super::pack::{Extra, Packer, Parcel};
 use super::stage::Origin;
 use super::threads::Threads;
 
-/// The kernel's default limit is 127 frames, and a record cannot hold more than this.
-const DEEPEST_STACK: usize = 8192;
 /// A capture with no more chunks than this starts no threads.
 const FEW_CHUNKS: usize = 16;
 
@@ -37,6 +35,7 @@ pub struct Builder {
     ops: Arc<RwLock<Numbering<OpKey>>>,
     pub(super) origins: Numbering<Origin>,
     pub(super) frames: Numbering<RawFrame>,
+    pub(super) recent: Recent,
     pub(super) branches: BranchStage,
     /// Once set, records are counted in `left_out` and not stored.
     pub full: bool,
@@ -88,10 +87,7 @@ impl Builder {
     /// Keeps a sample's branches and call chain, and gives the innermost frame plus one.
     fn stack(&mut self, sample: &Sample) -> Result<u32, TryReserveError> {
         self.branches.push(self.staged, &sample.branches)?;
-        let mut addresses = chain::outermost_first(sample).take(DEEPEST_STACK);
-        addresses.try_fold(0, |stack, address| {
-            Ok(self.frames.id(RawFrame::new(stack, address))? + 1)
-        })
+        self.recent.stack(&mut self.frames, sample)
     }
 
     pub fn push_sample(&mut self, sample: &Sample, period: u64, user_part: UserPart) {
@@ -226,7 +222,11 @@ impl Builder {
         let ops = self.ops.read().expect("no thread panics").heap_size();
         // Resolving holds a table and its answers at once.
         let tables = 3 * ops + 2 * (self.origins.heap_size() + self.frames.heap_size());
-        self.chunk_bytes + tables + self.branches.heap_size() + self.packer.staged.heap_size()
+        self.chunk_bytes
+            + tables
+            + self.recent.heap_size()
+            + self.branches.heap_size()
+            + self.packer.staged.heap_size()
     }
 
     /// Stores all that it has been given.

@@ -88,8 +88,15 @@ impl Jits {
     pub(super) fn new(recording: &Recording, library: &Library) -> Self {
         // A process maps its dump, whose name has the pid that it knows itself by. In a container that is another.
         let mut owners = BTreeMap::<u32, BTreeSet<u32>>::new();
+        let pids = Vec::from_iter(
+            recording
+                .sideband
+                .files()
+                .iter()
+                .map(|it| jitdump_pid(&it.path)),
+        );
         for mapping in recording.sideband.mappings() {
-            if let Some((own, pid)) = jitdump_pid(&mapping.path).zip(mapping.pid) {
+            if let Some((own, pid)) = pids[mapping.file.id as usize].zip(mapping.pid) {
                 owners.entry(own).or_default().insert(pid);
             }
         }
