@@ -440,10 +440,8 @@ impl App {
         let wanted = Memo::new(move |_| {
             let view = self.question().only(|key| match parameter::find(key) {
                 Some(ZOOM) => follows_zoom.get(),
-                found => !matches!(
-                    found,
-                    Some(SELECT | PANEL | parameter::PIN | parameter::FLAME_ZOOM)
-                ),
+                Some(PANEL) => !self.is_summary(),
+                found => !matches!(found, Some(SELECT | parameter::PIN | parameter::FLAME_ZOOM)),
             });
             (
                 self.edition.get(),
@@ -470,7 +468,10 @@ impl App {
             }
             let (view, detail) = (
                 untrack(|| self.question()).selecting(&Link::default()),
-                Detail::screen(pixels),
+                Detail {
+                    is_lazy: true,
+                    ..Detail::screen(pixels)
+                },
             );
             self.engine.sketch.set(None);
             asked.set_value(Some((view.clone(), detail)));

@@ -68,6 +68,7 @@ fn panels(args: &Args, loaded: &Loaded) -> anyhow::Result<Vec<Panel>> {
         rows: args.rows,
         heatmap_rows: args.rows,
         heatmap_columns: 12,
+        is_lazy: false,
     };
     let page = |view: View| match loaded.session.ask(&Query::Page { view, detail }).finish() {
         Answer::Page(page) => page,

@@ -161,6 +161,13 @@ impl Engine {
     }
 }
 
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.cache = Cache::default();
+        crate::samples::drop_spare();
+    }
+}
+
 /// A dimension's groups, if the source has it.
 struct Division(Option<Rc<Groups>>);
 

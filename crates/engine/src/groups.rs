@@ -136,15 +136,24 @@ pub struct Groups {
     pub(crate) keys: Keys,
     /// 0 for groups of a [`Field`], which are not listed.
     pub(crate) len: usize,
+    /// The group of every instruction, if they all have one.
+    pub(crate) only: Option<u32>,
     describe: Box<dyn Fn(u64) -> Group>,
     picker: Option<Picker>,
 }
 
 impl Groups {
     pub fn new(keys: Keys, len: usize, describe: impl Fn(u64) -> Group + 'static) -> Self {
+        let only = match &keys {
+            Keys::Instruction(groups) if groups.iter().all(|&it| it == groups[0]) => {
+                groups.first().copied()
+            }
+            _ => None,
+        };
         Self {
             keys,
             len,
+            only,
             describe: Box::new(describe),
             picker: None,
         }

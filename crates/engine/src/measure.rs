@@ -198,10 +198,11 @@ impl Measure {
         self.text(|it| it.title)
     }
 
-    /// Its value for the records of a tally, where those of `all` are the whole. Absent if a tally does not have it.
+    /// Its value for the records of a tally, where those of `all` are the whole. Absent if a tally does not have it,
+    /// and lane use has its widest bounds.
     pub fn of_tally(&self, tally: &Tally, all: &Tally) -> Value {
         let is_tallied = |it: &&Definition| {
-            !it.terms.is_empty() && it.terms.iter().all(|term| term.of_tally(tally).is_some())
+            !it.terms.is_empty() && !it.terms.iter().any(|term| matches!(term, Term::Where(_)))
         };
         self.definition()
             .filter(is_tallied)

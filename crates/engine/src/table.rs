@@ -1,5 +1,6 @@
 //! What a query gives.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use crate::cache::Cached;
@@ -89,16 +90,46 @@ impl Value {
     }
 }
 
+/// For each row, its group in each dimension.
+pub(crate) enum RowKeys {
+    Listed(Vec<u64>),
+    /// In one dimension.
+    Narrow(Rc<Occupied>),
+}
+
+/// The groups that have a record. `None` for all.
+pub(crate) struct Occupied(pub Option<Vec<u32>>);
+
+impl Occupied {
+    #[inline]
+    pub fn group(&self, row: usize) -> usize {
+        self.0.as_ref().map_or(row, |groups| groups[row] as usize)
+    }
+}
+
+impl Cached for Occupied {
+    fn heap_size(&self) -> usize {
+        self.0.as_deref().map_or(0, size_of_val)
+    }
+}
+
+impl FromIterator<u64> for RowKeys {
+    fn from_iter<I: IntoIterator<Item = u64>>(keys: I) -> Self {
+        Self::Listed(keys.into_iter().collect())
+    }
+}
+
 /// A row for each combination of groups that has anything, in the order of the groups' numbers.
 ///
 /// Dimensions and measures are addressed by their place in the query. One that the source lacks is absent throughout.
 pub struct Table {
     pub(crate) groups: Vec<Rc<Groups>>,
     pub(crate) len: usize,
-    /// For each row, its group in each dimension.
-    pub(crate) keys: Vec<u64>,
+    pub(crate) keys: RowKeys,
     /// By row and measure. Values are made on demand from sums that other tables may share.
     pub(crate) values: Box<dyn Fn(usize, usize) -> Value>,
+    /// A quicker way to the [amount](Value::amount) of a value, for a table that may have millions of rows.
+    pub(crate) amounts: Option<Box<dyn Fn(usize, usize) -> u64>>,
     pub(crate) totals: Vec<Value>,
     /// What `values` holds.
     pub(crate) bytes: usize,
@@ -115,7 +146,10 @@ impl Table {
 
     /// The number of a row's group.
     pub fn key(&self, row: usize, dimension: usize) -> u64 {
-        self.keys[row * self.groups.len() + dimension]
+        match &self.keys {
+            RowKeys::Listed(keys) => keys[row * self.groups.len() + dimension],
+            RowKeys::Narrow(groups) => groups.group(row) as u64,
+        }
     }
 
     pub fn group(&self, row: usize, dimension: usize) -> Group {
@@ -126,6 +160,15 @@ impl Table {
         (self.values)(row, measure)
     }
 
+    /// See [`Value::amount`].
+    #[inline]
+    pub fn amount(&self, row: usize, measure: usize) -> u64 {
+        match &self.amounts {
+            Some(amounts) => amounts(row, measure),
+            None => self.value(row, measure).amount(),
+        }
+    }
+
     /// A measure of all rows together.
     pub fn total(&self, measure: usize) -> Value {
         self.totals[measure]
@@ -133,20 +176,29 @@ impl Table {
 
     /// The rows with the `most` largest amounts of a measure, the largest first.
     pub fn top(&self, measure: usize, most: usize) -> Vec<usize> {
-        let rank = |row: usize| (std::cmp::Reverse(self.value(row, measure).amount()), row);
-        let mut ranks: Vec<_> = (0..self.len).map(rank).collect();
-        if most < ranks.len() {
-            ranks.select_nth_unstable(most);
-            ranks.truncate(most);
+        let (mut best, mut least) = (Vec::new(), None);
+        for row in 0..self.len {
+            let amount = self.amount(row, measure);
+            if least.is_none_or(|least| amount > least) {
+                best.push((Reverse(amount), row));
+            }
+            if best.len() / 2 > most {
+                least = Some(best.select_nth_unstable(most).1.0.0);
+                best.truncate(most);
+            }
         }
-        ranks.sort_unstable();
-        ranks.into_iter().map(|(_, row)| row).collect()
+        best.sort_unstable();
+        best.into_iter().take(most).map(|(_, row)| row).collect()
     }
 }
 
 impl Cached for Table {
     fn heap_size(&self) -> usize {
-        self.bytes + size_of_val(&*self.keys)
+        self.bytes
+            + match &self.keys {
+                RowKeys::Listed(keys) => size_of_val(&**keys),
+                RowKeys::Narrow(groups) => groups.heap_size(),
+            }
     }
 }
 

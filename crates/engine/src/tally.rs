@@ -103,7 +103,7 @@ impl Tally {
     }
 
     pub(crate) fn is_weighted(&self) -> bool {
-        self.weighted != Weighted::default()
+        self.weighted.iter().fold(0, |any, sum| any | sum) != 0
     }
 
     /// A count to take a share of: by period, where samples are weighted.

@@ -22,6 +22,8 @@ const SUB_TABS: &[(&str, &str, &[&str])] = &[
         "Sources and latency",
         &["sources", "load-stages", "load-latency"],
     ),
+    ("memory", "Addresses", &["addresses"]),
+    ("memory", "Data symbols", &["variables"]),
     (
         "calls",
         "Flame chart",

@@ -13,6 +13,8 @@ pub struct Detail {
     pub rows: u32,
     pub heatmap_rows: u32,
     pub heatmap_columns: u32,
+    /// Whether the slow panels of a sub-tab that is not on show are left [pending](Table::is_pending).
+    pub is_lazy: bool,
 }
 
 impl Detail {
@@ -22,6 +24,7 @@ impl Detail {
             rows: 80,
             heatmap_rows: 256,
             heatmap_columns: (pixels / 24).clamp(12, 96),
+            is_lazy: false,
         }
     }
 }

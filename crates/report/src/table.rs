@@ -247,6 +247,9 @@ pub struct Table {
     /// Whether the view's `q` narrows the table.
     #[serde(skip_serializing_if = "is_default")]
     pub searchable: bool,
+    /// It stands for a panel that is worked out once its sub-tab is on show.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_pending: bool,
     /// The row to scroll to at first.
     #[serde(skip_serializing_if = "is_default")]
     pub focus: u32,

@@ -16,6 +16,9 @@ pub struct TableBuilder<'a> {
     marked: Getter<'a, bool>,
     line: Getter<'a, Option<u32>>,
     folds: bool,
+    has_depths: bool,
+    /// See [`TableBuilder::ranked_by`]. Each with its column.
+    amounts: Vec<(usize, Getter<'a, u64>)>,
 }
 
 impl<'a> TableBuilder<'a> {
@@ -30,6 +33,8 @@ impl<'a> TableBuilder<'a> {
             marked: Box::new(|_| false),
             line: Box::new(|_| None),
             folds: true,
+            has_depths: false,
+            amounts: Vec::new(),
         }
     }
 
@@ -52,6 +57,8 @@ impl<'a> TableBuilder<'a> {
             .collect();
         Self {
             folds: true,
+            has_depths: true,
+            amounts: Vec::new(),
             len: table.rows.len(),
             table: Table {
                 columns: table.columns.clone(),
@@ -120,12 +127,21 @@ impl<'a> TableBuilder<'a> {
         self
     }
 
+    /// Gives the last column a quick measure. Rows for which it is above 0 must rank by it as they do by their cells.
+    #[must_use]
+    pub fn ranked_by(mut self, amount: impl Fn(usize) -> u64 + 'a) -> Self {
+        let column = self.cells.len().saturating_sub(1);
+        self.amounts.push((column, Box::new(amount)));
+        self
+    }
+
     /// Takes the last column back unless `keep`.
     #[must_use]
     pub fn only_if(mut self, keep: bool) -> Self {
         if !keep {
             self.table.columns.pop();
             self.cells.pop();
+            self.amounts.retain(|it| it.0 < self.cells.len());
         }
         self
     }
@@ -174,6 +190,7 @@ impl<'a> TableBuilder<'a> {
     pub fn depth(self, depth: impl Fn(usize) -> u16 + 'a) -> Self {
         Self {
             depth: Box::new(depth),
+            has_depths: true,
             ..self
         }
     }
@@ -277,35 +294,47 @@ impl<'a> TableBuilder<'a> {
         Some(order)
     }
 
+    /// The order, unless the view's is by text or is narrowed by a search.
+    pub fn order_by_number(&self, id: &str, view: &View) -> Option<Sort> {
+        let (sort, is_searched) = (
+            self.sort(id, view)?,
+            self.table.searchable && view.get(parameter::SEARCH).is_some(),
+        );
+        let column = self.table.columns.get(usize::from(sort.column))?;
+        (!is_searched && column.kind == ColumnKind::Number).then_some(sort)
+    }
+
     /// The first `count` of [`Self::order`], found without sorting the rest. `None` unless the order has all rows,
     /// is flat, and begins with so many numbers.
     pub fn first_in_order(&self, id: &str, view: &View, count: usize) -> Option<Vec<u32>> {
-        let sort = self.sort(id, view)?;
+        let sort = self.order_by_number(id, view).filter(|_| !self.is_tree())?;
         let column = usize::from(sort.column);
-        let is_searched = self.table.searchable && view.get(parameter::SEARCH).is_some();
-        if is_searched
-            || self.table.columns.get(column)?.kind != ColumnKind::Number
-            || self.is_tree()
-        {
-            return None;
-        }
-        let (mut best, mut limit) = (Vec::new(), None);
-        for row in 0..self.len {
-            let entry = self.cells[column](row)
-                .value()
-                .map(|value| ranked(value, row, sort));
-            best.extend(entry.filter(|it| limit.is_none_or(|limit| by_rank(it, &limit).is_lt())));
-            if best.len() > 2 * count {
-                limit = Some(*best.select_nth_unstable_by(count, by_rank).1);
-                best.truncate(count);
+        let first = |value: &dyn Fn(usize) -> Option<f64>| {
+            let (mut best, mut limit) = (Vec::new(), None);
+            for row in 0..self.len {
+                let entry = value(row).map(|value| ranked(value, row, sort));
+                best.extend(
+                    entry.filter(|it| limit.is_none_or(|limit| by_rank(it, &limit).is_lt())),
+                );
+                if best.len() > 2 * count {
+                    limit = Some(*best.select_nth_unstable_by(count, by_rank).1);
+                    best.truncate(count);
+                }
             }
-        }
-        best.sort_unstable_by(by_rank);
-        Some(best.get(..count)?.iter().map(|entry| entry.1).collect())
+            best.sort_unstable_by(by_rank);
+            Some(best.get(..count)?.iter().map(|entry| entry.1).collect())
+        };
+        let amount = self
+            .amounts
+            .iter()
+            .find(|it| it.0 == column && sort.descending);
+        let quick =
+            amount.and_then(|it| first(&|row| Some(it.1(row) as f64).filter(|&it| it > 0.0)));
+        quick.or_else(|| first(&|row| self.cells[column](row).value()))
     }
 
     fn is_tree(&self) -> bool {
-        (0..self.len).any(|row| (self.depth)(row) > 0)
+        self.has_depths && (0..self.len).any(|row| (self.depth)(row) > 0)
     }
 
     /// A search shows all that it finds, and arrows need every row in its place.

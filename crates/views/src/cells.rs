@@ -118,6 +118,25 @@ pub fn measure_column<'a>(
         .help(help)
 }
 
+/// The same for the measure at a place in a table. `row_of` gives that table's row for each of the builder's.
+pub fn table_column<'a>(
+    builder: TableBuilder<'a>,
+    selection: &dyn Selection,
+    (table, at): (&'a Table, usize),
+    measure: &Measure,
+    row_of: impl Fn(usize) -> usize + Copy + 'a,
+) -> TableBuilder<'a> {
+    let builder = measure_column(builder, selection, measure, move |row| {
+        table.value(row_of(row), at)
+    });
+    match table.total(at) {
+        Value::Count(_) | Value::Portion(..) => {
+            builder.ranked_by(move |row| table.amount(row_of(row), at))
+        }
+        _ => builder,
+    }
+}
+
 /// Narrows the view to a row's group, and opens its code if that is at hand.
 pub fn row_link(selection: &dyn Selection, table: &Table, row: usize, by: &[Dimension]) -> Link {
     let (mut link, mut has_listing) = (Link::default(), false);

@@ -54,7 +54,7 @@ pub fn split_latency_panel(
                 link: Link::to(LATENCY.key, range),
                 parts: parts
                     .iter()
-                    .map(|it| sum(&it.1[low..end.min(it.1.len())]))
+                    .map(|it| sum(it.1.get(low..end.min(it.1.len())).unwrap_or_default()))
                     .collect(),
                 hue: None,
             });

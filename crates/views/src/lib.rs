@@ -14,6 +14,7 @@ mod histogram;
 mod hues;
 mod idle;
 pub mod json;
+mod lazy;
 mod page;
 mod params;
 mod picker;

@@ -125,8 +125,7 @@ impl Params {
         }
     }
 
-    /// A panel's table, searched and sorted as the view says. `id` is the panel's.
-    pub fn table(&self, id: &str, table: &TableBuilder) -> Body {
+    fn order(&self, id: &str, table: &TableBuilder) -> Rc<Order> {
         let key = (
             self.view.with(parameter::ZOOM, ""),
             id.to_owned(),
@@ -138,7 +137,7 @@ impl Params {
         let known = (self.orders.0.borrow().iter())
             .find(|it| it.0 == key && serves(&it.1))
             .map(|it| it.1.clone());
-        let order = known.unwrap_or_else(|| {
+        known.unwrap_or_else(|| {
             let count = wanted.end.saturating_mul(8).max(LONG_TABLE);
             let first = (count < len / 4)
                 .then(|| table.first_in_order(id, &self.view, count))
@@ -154,7 +153,29 @@ impl Params {
                 kept.truncate(KEPT_ORDERS);
             }
             order
-        });
+        })
+    }
+
+    /// The rows that [`Self::table`] will show, if they are few and finding them reads no text.
+    pub fn rows_in_view(&self, id: &str, table: &TableBuilder) -> Option<Vec<usize>> {
+        let wanted = self.rows_wanted(id, table.focused_row());
+        table
+            .order_by_number(id, &self.view)
+            .filter(|_| wanted.len() <= LONG_TABLE)?;
+        let order = self.order(id, table);
+        let rows = order
+            .rows
+            .as_ref()?
+            .iter()
+            .take(wanted.end)
+            .skip(wanted.start);
+        Some(rows.map(|&row| row as usize).collect())
+    }
+
+    /// A panel's table, searched and sorted as the view says. `id` is the panel's.
+    pub fn table(&self, id: &str, table: &TableBuilder) -> Body {
+        let (order, len) = (self.order(id, table), table.row_count());
+        let wanted = self.rows_wanted(id, table.focused_row());
         let mut window = table.window(id, &self.view, order.rows.as_deref(), wanted);
         if order.is_cut {
             window.total = len as u32;

@@ -169,7 +169,8 @@ fn row_count(page: &Page, sub_tab: &SubTab) -> Option<(u32, bool)> {
         .flat_map(|row| &row.cells)
         .any(|cell| cell.tone() == Tone::Warning && cell.value().is_none());
     let is_counted = sub_tab.title.starts_with(|it: char| it.is_ascii_digit());
-    (sub_tab.panels.len() == 1 && !is_counted || warns).then_some((table.total, warns))
+    (sub_tab.panels.len() == 1 && !is_counted && !table.is_pending || warns)
+        .then_some((table.total, warns))
 }
 
 fn sub_tabs(Screen { app, panes, .. }: Screen) -> AnyView {

@@ -11,7 +11,7 @@ use super::sums::Sum;
 use crate::dimension::{Dimension, Subject};
 use crate::groups::{Groups, Keys};
 use crate::measure::{self, Measure};
-use crate::table::{Series, Table, Value};
+use crate::table::{RowKeys, Series, Table, Value};
 
 /// An IPC over fewer cycles than this is a guess.
 const FEW_CYCLES: u64 = 1000;
@@ -212,7 +212,8 @@ impl Calls<'_> {
         Table {
             groups,
             len: rows.len(),
-            keys,
+            keys: RowKeys::Listed(keys),
+            amounts: None,
             totals: formulas.iter().map(|formula| formula(&whole)).collect(),
             bytes: size_of_val(&*rows),
             values: Box::new(move |row, measure| formulas[measure](&rows[row])),

@@ -5,6 +5,7 @@
 
 mod binding;
 mod event_set;
+mod grid;
 mod index;
 mod operands;
 mod platform;

@@ -1,13 +1,19 @@
 //! Some groups' sums in each bin of time.
 
+use std::ops::Range;
+use std::rc::Rc;
+
+use model::{CHUNK_ROWS, Profile};
 use rustc_hash::FxHashMap;
 use units::{Bins, Span};
 
 use super::aggregate::Aggregate;
-use super::keys::{Grouper, Key};
+use super::cuts::Cuts;
+use super::keys::{Grouper, Key, translate};
 use super::plain::add_to;
 use super::rows::Rows;
 use super::selected::Samples;
+use super::split::{self, Parts, Split};
 use super::terms::Terms;
 use crate::cache::Cached;
 use crate::dimension::Dimension;
@@ -21,7 +27,7 @@ const RECORDS_EACH_SUM: u64 = 16;
 /// Stands for a group that has no row.
 const HIDDEN: u32 = u32::MAX;
 
-/// By row, then bin, then term.
+/// By row, then bin, then part, then term. A last cell takes the records that are not in view.
 struct Grid(Vec<u64>);
 
 impl Cached for Grid {
@@ -31,9 +37,13 @@ impl Cached for Grid {
 }
 
 struct Binning<'a> {
+    profile: &'a Profile,
+    cuts: &'a Cuts,
     by: Key<'a>,
     terms: &'a Terms,
     bins: Bins,
+    /// With their number. Without it there is one part.
+    split: Option<(&'a Parts, usize)>,
     rows: usize,
     /// The row of each listed group, or of each group of a field that has one.
     listed: Vec<u32>,
@@ -41,7 +51,13 @@ struct Binning<'a> {
 }
 
 impl<'a> Binning<'a> {
-    fn new(by: Key<'a>, terms: &'a Terms, bins: Bins, groups: &[u64]) -> Self {
+    fn new(
+        profile: &'a Profile,
+        by: Key<'a>,
+        terms: &'a Terms,
+        cuts: &'a Cuts,
+        groups: &[u64],
+    ) -> Self {
         let (mut listed, mut unlisted) = (vec![HIDDEN; by.len], FxHashMap::default());
         for (row, &group) in (0..).zip(groups) {
             match usize::try_from(group)
@@ -53,23 +69,92 @@ impl<'a> Binning<'a> {
             }
         }
         Self {
+            profile,
+            cuts,
             by,
             terms,
-            bins,
+            bins: cuts.bins,
+            split: None,
             rows: groups.len(),
             listed,
             unlisted,
         }
     }
 
-    #[inline(always)]
-    fn row(&self, group: u64) -> Option<usize> {
-        let row = if self.listed.is_empty() {
-            *self.unlisted.get(&group)?
+    fn parts(&self) -> usize {
+        self.split.map_or(1, |it| it.1)
+    }
+
+    fn cells(&self) -> usize {
+        self.rows * self.bins.len() * self.parts()
+    }
+
+    /// Adds records whose context tells their row.
+    fn add_runs(&self, sums: &mut [u64], rows: Rows) {
+        let (mut parts, mut cells, width) = ([0; CHUNK_ROWS], None, self.parts());
+        let mut has_parts = false;
+        self.cuts.each(self.profile, rows, |bin, places| {
+            let first = rows.chunk.row(rows.indexes[places.start].into());
+            let row = self.listed[self.by.group(first, first.context()) as usize];
+            if row == HIDDEN {
+                return;
+            }
+            if let Some((split, _)) = self.split.filter(|_| !has_parts) {
+                split.fill(rows, &mut parts);
+                has_parts = true;
+            }
+            let at = (row as usize * self.bins.len() + bin) * width;
+            match (self.terms.len(), self.split) {
+                (1, None) => sums[at] += places.len() as u64,
+                (1, Some(_)) => split::count(&mut sums[at..][..width], &parts[places]),
+                _ => {
+                    let cells =
+                        cells.get_or_insert_with(|| vec![self.cells() as u32; rows.indexes.len()]);
+                    let own = cells[places.clone()].iter_mut().zip(&parts[places]);
+                    own.for_each(|(cell, &part)| *cell = at as u32 + u32::from(part));
+                }
+            }
+        });
+        if let Some(cells) = cells {
+            self.terms.add_cells(sums, &cells, rows);
+        }
+    }
+
+    /// Adds records that each tell their own row.
+    fn add_each(&self, sums: &mut [u64], all: Rows) {
+        let (mut own, mut indexes, mut len) = ([0; CHUNK_ROWS], [0; CHUNK_ROWS], 0);
+        if self.listed.is_empty() {
+            let row_of = |record| self.unlisted.get(&self.by.group(record, 0)).copied();
+            (own.iter_mut().zip(all.iter()))
+                .for_each(|(row, it)| *row = row_of(it).unwrap_or(HIDDEN));
         } else {
-            self.listed[group as usize]
-        };
-        (row != HIDDEN).then_some(row as usize)
+            translate(self.by.fill(all, &mut own), &self.listed);
+        }
+        for (place, &index) in all.indexes.iter().enumerate() {
+            (indexes[len], own[len]) = (index, own[place]);
+            len += usize::from(own[len] != HIDDEN);
+        }
+        if len == 0 {
+            return;
+        }
+        let (rows, mut parts) = (
+            Rows {
+                indexes: &indexes[..len],
+                ..all
+            },
+            [0; CHUNK_ROWS],
+        );
+        if let Some((split, _)) = self.split {
+            split.fill(rows, &mut parts);
+        }
+        let (mut cells, width) = (vec![self.cells() as u32; len], self.parts() as u32);
+        self.cuts.each(self.profile, rows, |bin, places| {
+            for place in places {
+                cells[place] =
+                    (own[place] * self.bins.count + bin as u32) * width + u32::from(parts[place]);
+            }
+        });
+        self.terms.add_cells(sums, &cells, rows);
     }
 }
 
@@ -78,46 +163,13 @@ impl Aggregate for Binning<'_> {
     type Output = Grid;
 
     fn start(&self) -> Grid {
-        Grid(vec![0; self.rows * self.bins.len() * self.terms.len()])
+        Grid(vec![0; (self.cells() + 1) * self.terms.len()])
     }
 
     fn add(&self, Grid(sums): &mut Grid, rows: Rows) {
-        let (bins, chunk, times, width) =
-            (self.bins, rows.chunk, rows.chunk.times(), self.terms.len());
-        if rows.indexes.len() > model::CHUNK_ROWS / 64 {
-            chunk.prefetch_times();
-        }
-        for (context, run) in rows.runs() {
-            let row_of = |record: u16| self.row(self.by.group(chunk.row(record.into()), context));
-            let shared = self.by.is_by_context().then(|| row_of(run.indexes[0]));
-            if shared == Some(None) {
-                continue;
-            }
-            // Times never fall in a run, so a search finds where each bin ends.
-            let before =
-                |rows: &[u16], time: u64| rows.partition_point(|&row| times(row.into()) < time);
-            let mut rest = &run.indexes[before(run.indexes, bins.start)..];
-            while let Some(bin) = rest
-                .first()
-                .and_then(|&first| bins.index(times(first.into())))
-            {
-                let (indexes, at) = (
-                    rest.split_off(..1 + before(&rest[1..], bins.span_of(bin).1)),
-                    |row: usize| (row * bins.len() + bin) * width,
-                );
-                let indexes = indexes.unwrap_or_default();
-                if let Some(Some(row)) = shared {
-                    self.terms
-                        .add_rows(&mut sums[at(row)..][..width], Rows { chunk, indexes });
-                    continue;
-                }
-                for &record in indexes {
-                    if let Some(row) = row_of(record) {
-                        self.terms
-                            .add_row(&mut sums[at(row)..][..width], chunk.row(record.into()));
-                    }
-                }
-            }
+        match self.by.is_by_context() {
+            true => self.add_runs(sums, rows),
+            false => self.add_each(sums, rows),
         }
     }
 
@@ -151,69 +203,64 @@ impl Samples<'_> {
         levels.into_iter().find(nests).filter(|_| worthwhile > 0)
     }
 
-    pub(super) async fn series(
+    /// Like [`Selection::over_time`](crate::Selection::over_time), for each group and then each part of its records.
+    pub async fn split_over_time(
         &self,
         by: Option<Dimension>,
         groups: &[u64],
         bins: Bins,
         measures: &[Measure],
-    ) -> Vec<Vec<Series>> {
-        let (grouper, terms) = (Grouper::new(self, by), Terms::new(self, measures).await);
-        let summary = self.summary_bins(grouper.groups.len, terms.len(), bins);
+        split: Option<&Split>,
+    ) -> Vec<Vec<Vec<Series>>> {
+        let samples = self.simplified();
+        let (grouper, terms) = (Grouper::new(&samples, by), Terms::new(self, measures).await);
+        let parts = split.map_or(1, Split::parts);
+        let summary = self.summary_bins(grouper.groups.len, terms.len() * parts, bins);
         let (fine, rows) = match summary {
             Some(fine) => (fine, (0..grouper.groups.len as u64).collect()),
             None => (bins, groups.to_vec()),
         };
-        let binning = || Binning::new(grouper.key(), &terms, fine, &rows);
-        let grid = self
-            .fold((by, rows.clone(), fine, measures.to_vec()), binning)
-            .await;
+        // Those of a pan or a zoom are not asked for again.
+        let cuts = match fine.start == 0 && fine.span().1 >= self.profile.axis.len {
+            true => self.derived(fine, || Cuts::kept(self.profile, fine)),
+            false => Rc::new(Cuts::passing(fine)),
+        };
+        let compiled = split.map(|split| Parts::of(self, split));
+        let binning = || Binning {
+            split: compiled.as_deref().map(|it| (it, parts)),
+            ..Binning::new(self.profile, grouper.key(), &terms, &cuts, &rows)
+        };
+        let parameters = (by, rows.clone(), fine, measures.to_vec(), split.cloned());
+        let grid = samples.fold(parameters, binning).await;
         let edge = |time: u64| {
             (time.saturating_sub(fine.start) / fine.step.max(1)).min(fine.count.into()) as usize
         };
-        let sums = |row: usize, term: usize| {
-            let sum = |bin: usize| {
-                let parts = edge(bins.span_of(bin).0)..edge(bins.span_of(bin).1);
-                parts.fold(0_u64, |sum, part| {
-                    sum.saturating_add(grid.0[(row * fine.len() + part) * terms.len() + term])
-                })
-            };
-            (0..bins.len()).map(sum).collect::<Vec<u64>>()
-        };
-        let series = |row: usize, measure: usize| match terms.layout.sum_and_count(measure) {
-            Some([sum, count]) => {
-                let counts = sums(row, count);
-                let sums = match terms.layout.weighed(measure) {
-                    // Scaled so that it still gives the value when divided by the count.
-                    Some([sum, weight]) => (sums(row, sum)
-                        .into_iter()
-                        .zip(sums(row, weight))
-                        .zip(&counts))
-                    .map(|((sum, weight), &count)| sum as f64 / weight.max(1) as f64 * count as f64)
-                    .collect(),
-                    None => sums(row, sum).into_iter().map(|sum| sum as f64).collect(),
-                };
-                Series {
-                    sums,
-                    counts,
-                    guesses: Vec::new(),
-                }
-            }
-            None => Series {
-                sums: vec![0.0; bins.len()],
-                counts: vec![0; bins.len()],
-                guesses: Vec::new(),
-            },
-        };
+        let within = Vec::from_iter(
+            (0..bins.len())
+                .map(|bin| bins.span_of(bin))
+                .map(|it| edge(it.0)..edge(it.1)),
+        );
+        let width = parts * terms.len();
         let of_group = |(place, &group): (usize, &u64)| {
-            let row = if summary.is_some() {
-                group as usize
-            } else {
-                place
+            let row = summary.map_or(place, |_| group as usize);
+            let own = &grid.0[row * fine.len() * width..];
+            let sums = |at: usize| {
+                let sum = |cells: &Range<usize>| {
+                    cells
+                        .clone()
+                        .fold(0, |sum, cell| own[cell * width + at].saturating_add(sum))
+                };
+                within.iter().map(sum).collect()
             };
-            (0..measures.len())
-                .map(|measure| series(row, measure))
-                .collect()
+            let of_part = |part: usize| {
+                let series = |measure| {
+                    terms
+                        .layout
+                        .series(measure, bins.len(), |term| sums(part * terms.len() + term))
+                };
+                (0..measures.len()).map(series).collect()
+            };
+            (0..parts).map(of_part).collect()
         };
         groups.iter().enumerate().map(of_group).collect()
     }

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use model::{Row, SampledOp};
+use model::{CHUNK_ROWS, Row, SampledOp, Unpacked};
 
+use super::rows::{Rows, values};
 use super::selected::Samples;
 use crate::dimension::Dimension;
 use crate::groups::{Groups, Keys, NO_FIELD};
@@ -36,6 +37,8 @@ impl<'a> Grouper<'a> {
         Key {
             keys: &self.groups.keys,
             len: self.groups.len,
+            only: self.groups.only,
+            has_own_sites: self.samples.code.of_site.len() == self.samples.code.instructions.len(),
             of_site: &self.samples.code.of_site,
             ops: &self.samples.profile.ops,
             table_of_context: &self.table_of_context,
@@ -49,6 +52,9 @@ pub(super) struct Key<'a> {
     keys: &'a Keys,
     /// See [`Groups::len`].
     pub len: usize,
+    only: Option<u32>,
+    /// Whether each instruction has one site, and so its number.
+    has_own_sites: bool,
     of_site: &'a [u32],
     ops: &'a [SampledOp],
     table_of_context: &'a [u8],
@@ -58,6 +64,34 @@ impl Key<'_> {
     /// Whether all records of a run share a group.
     pub fn is_by_context(&self) -> bool {
         matches!(self.keys, Keys::Context(_))
+    }
+
+    /// The group of each row, a column at a time. The groups must be listed.
+    pub fn fill<'o>(&self, rows: Rows, out: &'o mut Unpacked) -> &'o mut [u32] {
+        let (out, mut numbers) = (&mut out[..rows.indexes.len()], [0; CHUNK_ROWS]);
+        match (self.keys, self.only) {
+            (_, Some(only)) => out.fill(only),
+            (Keys::Context(groups), _) => {
+                (rows.placed_runs()).for_each(|(context, run)| out[run].fill(groups[context]));
+            }
+            (Keys::Op(tables), _) => {
+                out.copy_from_slice(values(&rows.chunk.op, rows.indexes, &mut numbers));
+                for (context, run) in rows.placed_runs() {
+                    let table = usize::from(self.table_of_context[context]);
+                    translate(&mut out[run], &tables[table]);
+                }
+            }
+            (keys, _) => {
+                out.copy_from_slice(values(&rows.chunk.site, rows.indexes, &mut numbers));
+                if !self.has_own_sites {
+                    translate(out, self.of_site);
+                }
+                if let Keys::Instruction(groups) = keys {
+                    translate(out, groups);
+                }
+            }
+        }
+        out
     }
 
     #[inline(always)]
@@ -75,4 +109,13 @@ impl Key<'_> {
             }
         }
     }
+}
+
+/// Replaces each number by its entry in a table.
+#[inline(never)]
+pub(super) fn translate(numbers: &mut [u32], table: &[u32]) {
+    // Browsers do not unroll loops.
+    let (fours, rest) = numbers.as_chunks_mut::<4>();
+    (fours.iter_mut()).for_each(|four| *four = four.map(|it| table[it as usize]));
+    rest.iter_mut().for_each(|it| *it = table[*it as usize]);
 }

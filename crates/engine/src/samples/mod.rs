@@ -5,6 +5,7 @@
 
 mod aggregate;
 pub mod branches;
+mod cuts;
 mod few;
 mod grid;
 mod keyed;
@@ -22,6 +23,7 @@ mod row_set;
 mod rows;
 mod selected;
 mod source;
+mod split;
 mod sums;
 mod tables;
 mod tallies;
@@ -33,5 +35,7 @@ pub use modules::ModuleTally;
 pub use order::Cursor;
 pub use rows::Rows;
 pub use selected::Samples;
+pub use split::Split;
 pub use sums::Sums;
 pub use tallies::Tallies;
+pub(crate) use tallies::drop_spare;

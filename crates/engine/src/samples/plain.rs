@@ -1,9 +1,10 @@
 //! The fold that answers any query: some sums for each combination of groups.
 
+use model::CHUNK_ROWS;
 use rustc_hash::FxHashMap;
 
 use super::aggregate::Aggregate;
-use super::keys::{Grouper, Key};
+use super::keys::{Grouper, Key, translate};
 use super::rows::Rows;
 use super::terms::Terms;
 use crate::table::Table;
@@ -43,26 +44,40 @@ pub(super) struct Filler<'a> {
 
 impl Filler<'_> {
     fn add(&self, cells: &mut Cells, rows: Rows) {
-        let (mut key, is_by_run) = (
-            vec![0; self.by.len()],
-            self.by.iter().all(Key::is_by_context),
-        );
-        for (context, run) in rows.runs() {
-            for row in run.iter() {
-                (key.iter_mut().zip(&self.by))
-                    .for_each(|(group, by)| *group = by.group(row, context));
-                if is_by_run {
-                    self.terms.add_rows(self.cell(cells, &key), run);
-                    break;
-                }
-                self.terms.add_row(self.cell(cells, &key), row);
+        let (mut key, mut numbers) = (vec![0; self.by.len()], [0; CHUNK_ROWS]);
+        let numbers = &mut numbers[..rows.indexes.len()];
+        let mut number_of = |cells: &mut Cells, place: usize, context: usize| {
+            let row = rows.chunk.row(rows.indexes[place].into());
+            (key.iter_mut().zip(&self.by)).for_each(|(group, by)| *group = by.group(row, context));
+            self.number(cells, &key)
+        };
+        let is_by_run = self.by.iter().all(Key::is_by_context);
+        // Most rows find their cell in the array, a column at a time.
+        if !cells.dense.is_empty() && !is_by_run {
+            let mut groups = [0; CHUNK_ROWS];
+            for by in &self.by {
+                let digits = numbers.iter_mut().zip(by.fill(rows, &mut groups));
+                digits.for_each(|(number, group)| *number = *number * by.len as u32 + *group);
+            }
+            translate(numbers, &cells.dense);
+        }
+        for (context, run) in rows.placed_runs() {
+            if is_by_run {
+                numbers[run.clone()].fill(number_of(cells, run.start, context));
+                continue;
+            }
+            for (place, number) in run.clone().zip(&mut numbers[run]) {
+                *number = number
+                    .checked_sub(1)
+                    .unwrap_or_else(|| number_of(cells, place, context));
             }
         }
+        self.terms.add_cells(&mut cells.sums, numbers, rows);
     }
 
-    /// The sums of a combination of groups.
-    #[inline(always)]
-    pub fn cell<'c>(&self, cells: &'c mut Cells, key: &[u64]) -> &'c mut [u64] {
+    /// The number of the cell of a combination of groups.
+    #[inline]
+    fn number(&self, cells: &mut Cells, key: &[u64]) -> u32 {
         let width = self.terms.len();
         let known = if cells.dense.is_empty() {
             if !cells.hashed.contains_key(key) {
@@ -78,7 +93,13 @@ impl Filler<'_> {
             cells.sums.resize(cells.sums.len() + width, 0);
             *known = (cells.sums.len() / width) as u32;
         }
-        &mut cells.sums[(*known as usize - 1) * width..][..width]
+        *known - 1
+    }
+
+    /// The sums of a combination of groups.
+    pub fn cell<'c>(&self, cells: &'c mut Cells, key: &[u64]) -> &'c mut [u64] {
+        let (number, width) = (self.number(cells, key), self.terms.len());
+        &mut cells.sums[number as usize * width..][..width]
     }
 }
 
@@ -150,6 +171,7 @@ impl Aggregate for Plain<'_> {
                 .map(|measure| layout.value(measure, &all, &all))
                 .collect(),
             bytes: size_of_val(&*sums) + size_of_val(&*order),
+            amounts: None,
             values: Box::new(move |row, measure| {
                 layout.value(measure, &sums[order[row] as usize * width..], &all)
             }),

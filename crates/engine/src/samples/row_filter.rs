@@ -55,6 +55,15 @@ impl Test {
         }
     }
 
+    fn passes_all(&self) -> bool {
+        match self {
+            Self::Contexts(passing) => !passing.contains(&false),
+            Self::Ops(all) => all.iter().all(Marks::has_all),
+            Self::Sites(marks) => marks.has_all(),
+            Self::Field(..) => false,
+        }
+    }
+
     /// The cheap tests come first, and spare the others.
     fn cost(&self) -> u8 {
         match self {
@@ -151,6 +160,7 @@ impl RowFilter {
                 .iter()
                 .map(|word| having(word, facets, &groups)),
         );
+        clauses.retain(|tests| !tests.iter().any(Test::passes_all));
         clauses.sort_by_key(|tests| tests.iter().map(Test::cost).max());
         let by_table = clauses
             .iter()
@@ -167,6 +177,10 @@ impl RowFilter {
             },
             verdicts: vec![OnceLock::new(); facets.profile.map_or(0, |it| it.chunks.len())],
         }
+    }
+
+    pub fn passes_all(&self) -> bool {
+        self.clauses.is_empty() && self.time.is_none() && self.one_in.is_none()
     }
 
     /// The rows that pass in the chunk with this number.

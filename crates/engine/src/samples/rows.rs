@@ -1,6 +1,7 @@
 //! What a pass is given: the records of one chunk that pass the filter.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use super::row_set::{RowBuffer, RowSet};
 use model::{CHUNK_ROWS, Chunk, Packed, Profile, Row, Unpacked};
@@ -36,6 +37,14 @@ impl<'a, 'b> Rows<'a, 'b> {
                 rest.split_at(reach.partition_point(|&row| usize::from(row) < run.end));
             let context = self.chunk.row((*indexes.first()?).into()).context();
             Some((context, Self { indexes, ..self }))
+        })
+    }
+
+    /// The same, each with its places among these rows.
+    pub(super) fn placed_runs(self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        self.runs().scan(0, |start, (context, run)| {
+            let end = *start + run.indexes.len();
+            Some((context, std::mem::replace(start, end)..end))
         })
     }
 
@@ -92,7 +101,7 @@ pub(super) fn chunk_number(profile: &Profile, chunk: &Chunk) -> u32 {
 }
 
 /// The low 32 bits of a column's values in some ascending rows.
-fn values<'a>(column: &Packed, rows: &[u16], out: &'a mut Unpacked) -> &'a [u32] {
+pub(super) fn values<'a>(column: &Packed, rows: &[u16], out: &'a mut Unpacked) -> &'a [u32] {
     let len = rows.len();
     if len >= CHUNK_ROWS / 8 && usize::from(rows[len - 1] - rows[0]) == len - 1 {
         column.unpack(out);
@@ -103,7 +112,7 @@ fn values<'a>(column: &Packed, rows: &[u16], out: &'a mut Unpacked) -> &'a [u32]
 }
 
 #[inline(never)]
-fn keep_wanted<'a>(
+pub(super) fn keep_wanted<'a>(
     rows: &[u16],
     ops: &[u32],
     wanted: &[bool],

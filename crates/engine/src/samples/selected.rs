@@ -65,6 +65,14 @@ impl<'a> Samples<'a> {
         self.under(Filter::default())
     }
 
+    /// With no filter if every record passes, so that it finds what is kept for that.
+    pub(super) fn simplified(&self) -> Self {
+        match self.row_filter().passes_all() {
+            true => self.unfiltered(),
+            false => self.clone(),
+        }
+    }
+
     /// The filter for a quick first look, if the profile is long enough to gain by one.
     pub fn thinned_filter(&self) -> Option<Filter> {
         const CHUNKS: usize = 64;

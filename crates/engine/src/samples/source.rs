@@ -80,6 +80,9 @@ impl Selection for Samples<'_> {
         bins: Bins,
         measures: &'s [Measure],
     ) -> Work<'s, Vec<Vec<Series>>> {
-        Box::pin(self.series(by, groups, bins, measures))
+        Box::pin(async move {
+            let all = self.split_over_time(by, groups, bins, measures, None).await;
+            all.into_iter().flatten().collect()
+        })
     }
 }

@@ -252,6 +252,10 @@ impl Samples<'_> {
     }
 
     pub async fn sums(&self) -> Rc<Sums> {
+        self.simplified().own_sums().await
+    }
+
+    async fn own_sums(&self) -> Rc<Sums> {
         if let Some(sums) = self.engine.kept(&self.key(())) {
             return sums;
         }
@@ -280,6 +284,10 @@ impl Samples<'_> {
             // Instructions are numbered in the order of their first site.
             return sums.by_site.clone();
         }
+        if let Some(only) = groups.only {
+            let make = || Tallies::of_one(groups.len, only, sums.all, self.profile);
+            return self.engine.cached(self.key(by), make);
+        }
         let start = || (Tallies::new(groups.len, self.profile), 0);
         let step = |(tallies, done): &mut (Tallies, usize)| {
             let sites = *done..of_site.len().min(*done + SLICE * CHUNK_ROWS);
@@ -290,7 +298,9 @@ impl Samples<'_> {
             *done == of_site.len()
         };
         self.engine
-            .resumed(self.key(by), start, step, |(tallies, _)| tallies)
+            .resumed(self.simplified().key(by), start, step, |(tallies, _)| {
+                tallies
+            })
             .await
     }
 }

@@ -6,12 +6,13 @@ use super::aggregate::Aggregate;
 use super::keys::Grouper;
 use super::plain::{Plain, add_to};
 use super::selected::Samples;
+use super::tallies::Reader;
 use super::terms::Terms;
 use crate::dimension::Dimension;
 use crate::groups::Keys;
-use crate::measure::Measure;
+use crate::measure::{Formula, Measure, Term};
 use crate::query::Query;
-use crate::table::Table;
+use crate::table::{Occupied, RowKeys, Table};
 use crate::tally::Tally;
 
 impl Samples<'_> {
@@ -46,7 +47,11 @@ impl Samples<'_> {
             .iter()
             .filter_map(Measure::definition)
             .flat_map(|it| it.terms);
-        let is_tallied = terms.all(|term| term.of_tally(&Tally::default()).is_some());
+        let is_tallied = terms.all(|term| match term {
+            // Without the instructions, no lane's size is known.
+            Term::LaneMargin => !self.code.has_machine_code(),
+            _ => term.of_tally(&Tally::default()).is_some(),
+        });
         let is_counted = self.profile.ops.is_empty() || plain.terms.of_op(0, 0).is_some();
         let keys: Vec<&Keys> = plain.by.iter().map(|by| &by.groups.keys).collect();
         let is_by_op = |keys: &&Keys| matches!(keys, Keys::Op(tables) if tables.iter().all(|it| *it == tables[0]));
@@ -71,7 +76,8 @@ impl Samples<'_> {
         Table {
             groups: Vec::new(),
             len: usize::from(all.records() > 0),
-            keys: Vec::new(),
+            keys: RowKeys::Listed(Vec::new()),
+            amounts: None,
             bytes: 2 * size_of_val(&*totals),
             totals,
             values: Box::new(move |_, measure| values[measure]),
@@ -84,19 +90,35 @@ impl Samples<'_> {
             self.sums().await.all,
             measures.to_vec(),
         );
-        let mut groups = Vec::with_capacity(tallies.occupied().count());
-        groups.extend(tallies.occupied().map(|group| group as u32));
+        let rows = (self.engine).cached(self.simplified().key(by), || {
+            Occupied(tallies.some_occupied())
+        });
+        let first_term = |it: &Measure| {
+            let it = it
+                .definition()
+                .filter(|it| it.formula != Formula::LaneUse)?;
+            it.terms.first().copied()
+        };
+        let readers = Vec::from_iter(
+            measures
+                .iter()
+                .map(|it| Reader::new(first_term(it).unwrap_or(Term::Counts(&[])))),
+        );
+        let (own, places) = (tallies.clone(), rows.clone());
+        let amounts =
+            move |row: usize, measure: usize| own.read(places.group(row), readers[measure]);
         Table {
             groups: vec![plain.by[0].groups.clone()],
-            len: groups.len(),
-            keys: groups.iter().map(|&group| group.into()).collect(),
+            len: rows.0.as_ref().map_or(tallies.len(), Vec::len),
+            keys: RowKeys::Narrow(rows.clone()),
             totals: measures
                 .iter()
                 .map(|measure| measure.of_tally(&all, &all))
                 .collect(),
-            bytes: size_of_val(&*groups) + crate::cache::Cached::heap_size(&*tallies),
+            bytes: crate::cache::Cached::heap_size(&*tallies),
+            amounts: (!all.is_weighted()).then(|| Box::new(amounts) as _),
             values: Box::new(move |row, measure| {
-                measures[measure].of_tally(&tallies.get(groups[row] as usize), &all)
+                measures[measure].of_tally(&tallies.get(rows.group(row)), &all)
             }),
         }
     }

@@ -1,5 +1,6 @@
 //! A tally for each of many things, in little memory.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use model::Profile;
@@ -9,7 +10,8 @@ use wide::u32x4;
 use super::plain::add_to;
 use super::rows::{Columns, Rows};
 use crate::cache::Cached;
-use crate::tally::{Tally, Weighted};
+use crate::measure::Term;
+use crate::tally::{Count, Tally, Weighted};
 
 /// The tally of at most 255 records: a byte for each count, then 32 bits of latency.
 #[derive(Clone, Copy, Default)]
@@ -39,6 +41,67 @@ impl Narrow {
     }
 }
 
+/// Reads one term of a tally without widening the rest.
+#[derive(Clone, Copy)]
+pub(super) struct Reader {
+    term: Term,
+    /// The bytes of its counts.
+    mask: u32x4,
+}
+
+impl Reader {
+    pub fn new(term: Term) -> Self {
+        let mut all = Tally::default();
+        match term {
+            Term::Counts(counts) => counts.iter().for_each(|&it| all.counts[it as usize] = 0xff),
+            Term::Weight => all.counts[0] = 0xff,
+            _ => {}
+        }
+        let latency = if matches!(term, Term::Latency) {
+            u32::MAX
+        } else {
+            0
+        };
+        let mask = Narrow::of(&all).0 | u32x4::from_array([0, 0, 0, latency]);
+        Self { term, mask }
+    }
+}
+
+/// A table of more entries than this is not in the cache.
+const LARGE: usize = 1 << 19;
+
+thread_local! {
+    /// The last large table that was dropped. In wasm, its hole would be cut up before the next filter asks for the like.
+    static SPARE: Cell<Vec<Narrow>> = const { Cell::new(Vec::new()) };
+}
+
+fn zeroed(len: usize) -> Vec<Narrow> {
+    let mut table = if len > LARGE {
+        SPARE.take()
+    } else {
+        Vec::new()
+    };
+    if table.len() != len {
+        drop(table);
+        return vec![Narrow::default(); len];
+    }
+    table.fill(Narrow::default());
+    table
+}
+
+/// Frees what is held for the next table.
+pub(crate) fn drop_spare() {
+    SPARE.take();
+}
+
+impl Drop for Tallies {
+    fn drop(&mut self) {
+        if cfg!(target_family = "wasm") && self.len() > LARGE {
+            SPARE.set(std::mem::take(&mut self.narrow));
+        }
+    }
+}
+
 /// With many sites a pass waits on memory. Most have few records, so each has 16 bytes, and only a busy one spills.
 #[derive(Clone)]
 pub struct Tallies {
@@ -57,11 +120,25 @@ impl Tallies {
 
     fn empty(len: usize, is_spe: bool, is_weighted: bool) -> Self {
         Self {
-            narrow: vec![Narrow::default(); len],
+            narrow: zeroed(len),
             spilled: FxHashMap::default(),
             amounts: vec![[0; 2]; if is_spe { 0 } else { len }],
             weighted: vec![Weighted::default(); if is_weighted { len } else { 0 }],
         }
+    }
+
+    /// With a tally for only one index.
+    pub(super) fn of_one(len: usize, index: u32, mut tally: Tally, profile: &Profile) -> Self {
+        let (mut all, at) = (Self::new(len, profile), index as usize);
+        if tally.records() > 0 {
+            (all.amounts.get_mut(at).into_iter())
+                .for_each(|it| *it = [tally.weight, tally.latency]);
+            (all.weighted.get_mut(at).into_iter()).for_each(|it| *it = tally.weighted);
+            all.narrow[at] = Narrow(u32x4::from_array([1, 0, 0, 0]));
+            (tally.counts[0], tally.weight) = (tally.records() - 1, tally.weight.saturating_sub(1));
+            all.spilled.insert(index, tally);
+        }
+        all
     }
 
     pub fn len(&self) -> usize {
@@ -85,6 +162,43 @@ impl Tallies {
         tally
     }
 
+    #[inline]
+    pub(super) fn read(&self, index: usize, reader: Reader) -> u64 {
+        if !self.amounts.is_empty() {
+            return self.read_wide(index, reader.term);
+        }
+        // A term's counts do not overlap, so their sum fits a byte.
+        let [a, b, c, latency] = (self.narrow[index].0 & reader.mask).to_array();
+        let spilled = self
+            .spilled
+            .get(&(index as u32))
+            .and_then(|it| reader.term.of_tally(it));
+        u64::from(((a + b + c).wrapping_mul(0x0101_0101) >> 24) + latency) + spilled.unwrap_or(0)
+    }
+
+    #[inline(never)]
+    fn read_wide(&self, index: usize, term: Term) -> u64 {
+        term.of_tally(&self.get(index)).unwrap_or(0)
+    }
+
+    /// The sum of some counts that do not overlap, by index. It is quicker than [`Self::get`].
+    pub fn counts(&self, counts: &'static [Count]) -> impl Fn(usize) -> u64 {
+        let reader = Reader::new(Term::Counts(counts));
+        move |index| self.read(index, reader)
+    }
+
+    /// [`Self::occupied`], if that is not all.
+    pub(super) fn some_occupied(&self) -> Option<Vec<u32>> {
+        let len = self.narrow.iter().filter(|it| it.records() > 0).count();
+        let (mut all, mut next) = (vec![0; (len < self.len()).then_some(len + 1)?], 0);
+        for (index, tally) in (0..).zip(&self.narrow) {
+            all[next] = index;
+            next += usize::from(tally.records() > 0);
+        }
+        all.pop();
+        Some(all)
+    }
+
     /// The indexes that have a record, in order.
     pub fn occupied(&self) -> impl Iterator<Item = usize> {
         // A tally that has spilled keeps at least one record.
@@ -95,8 +209,12 @@ impl Tallies {
     pub fn with_records(&self, least: u8) -> Vec<usize> {
         let mut all =
             Vec::from_iter((0..self.len()).filter(|&index| self.narrow[index].records() >= least));
-        // What has spilled has more than a narrow tally can hold.
-        all.extend(self.spilled.keys().map(|&index| index as usize));
+        all.extend(
+            self.spilled
+                .keys()
+                .map(|&index| index as usize)
+                .filter(|&it| self.get(it).records() >= least.into()),
+        );
         all.sort_unstable();
         all.dedup();
         all
@@ -130,6 +248,14 @@ impl Tallies {
         } else {
             0
         };
+        if narrow.len() > LARGE {
+            // With no branch on what they load, the cache misses overlap.
+            let ahead = columns
+                .sites
+                .iter()
+                .map(|&site| narrow[site as usize].records());
+            std::hint::black_box(ahead.fold(0, |all, records| all | records));
+        }
         for ((&site, &op), &latency) in columns.sites.iter().zip(columns.ops).zip(columns.latencies)
         {
             let one = Narrow(ops[op as usize].0 | u32x4::from_array([0, 0, 0, latency & mask]));

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use model::{Row, SampledOp};
+use model::{CHUNK_ROWS, Row, SampledOp};
 
-use super::rows::Rows;
+use super::rows::{Rows, values};
 use super::selected::Samples;
 use crate::cache::Cached;
 use crate::dimension::INSTRUCTION;
 use crate::measure::{Definition, MARGIN_SCALE, Measure, Term};
-use crate::table::Value;
+use crate::table::{Series, Value};
 use crate::tally::{Count, Tally};
 
 /// The size of the lanes of each site's instruction. 0 where it is unknown, or no predicate was partial.
@@ -59,13 +59,33 @@ impl Layout {
         }
     }
 
-    /// The places of a measure's sum and of the count that it rests on.
-    pub fn sum_and_count(&self, measure: usize) -> Option<[usize; 2]> {
-        self.0[measure].1.first_chunk().copied()
+    /// A measure in so many bins. `sums` gives each bin's sum at a place.
+    pub fn series(&self, measure: usize, bins: usize, sums: impl Fn(usize) -> Vec<u64>) -> Series {
+        let Some(&[sum, count]) = self.0[measure].1.first_chunk() else {
+            return Series {
+                sums: vec![0.0; bins],
+                counts: vec![0; bins],
+                guesses: Vec::new(),
+            };
+        };
+        let counts = sums(count);
+        let sums = match self.weighed(measure) {
+            // Scaled so that it still gives the value when divided by the count.
+            Some([sum, weight]) => (sums(sum).into_iter().zip(sums(weight)).zip(&counts))
+                .map(|((sum, weight), &count)| sum as f64 / weight.max(1) as f64 * count as f64)
+                .collect(),
+            None if sum == count => counts.iter().map(|&sum| sum as f64).collect(),
+            None => sums(sum).into_iter().map(|sum| sum as f64).collect(),
+        };
+        Series {
+            sums,
+            counts,
+            guesses: Vec::new(),
+        }
     }
 
-    /// The same by period, for a weighted ratio.
-    pub fn weighed(&self, measure: usize) -> Option<[usize; 2]> {
+    /// The places of a weighted ratio's sum and of what it rests on, both by period.
+    fn weighed(&self, measure: usize) -> Option<[usize; 2]> {
         self.0[measure].2
     }
 }
@@ -105,7 +125,7 @@ impl Terms {
                 Term::Weight => Addend::Weight,
                 Term::Latency if by_period => Addend::WeighedLatency,
                 Term::Latency => Addend::Latency,
-                Term::LaneMargin => Addend::LaneMargin,
+                Term::LaneMargin if samples.code.has_machine_code() => Addend::LaneMargin,
                 _ if by_period => Addend::WeighedFlag(flags(term)),
                 _ => Addend::Flag(flags(term)),
             };
@@ -130,9 +150,7 @@ impl Terms {
         };
         let layout = Layout(measures.iter().map(places).collect());
         let flag = |op: usize, addend: &Addend| {
-            u64::from(
-                matches!(addend, Addend::Flag(flags) | Addend::WeighedFlag(flags) if flags[op]),
-            )
+            u64::from(matches!(addend, Addend::Flag(flags) if flags[op]))
         };
         let flags = (0..ops.len())
             .flat_map(|op| addends.iter().map(move |addend| flag(op, addend)))
@@ -143,11 +161,10 @@ impl Terms {
             bits.filter(|&bits| bits <= 2048 && op.predicate == Some(spe::Predicate::Partial))
                 .unwrap_or(0)
         };
-        let element_bits =
-            match addends.contains(&Addend::LaneMargin) && samples.code.has_machine_code() {
-                true => Some(element_bits(samples).await),
-                false => None,
-            };
+        let element_bits = match addends.contains(&Addend::LaneMargin) {
+            true => Some(element_bits(samples).await),
+            false => None,
+        };
         Self {
             layout,
             addends,
@@ -168,26 +185,46 @@ impl Terms {
         is_enough.then(|| flags.map(move |flag| flag * records))
     }
 
-    #[inline(always)]
-    pub fn add_row(&self, sums: &mut [u64], row: Row) {
-        let flags = &self.flags[row.op() * self.len()..][..self.len()];
-        for ((sum, flag), addend) in sums.iter_mut().zip(flags).zip(&self.addends) {
-            *sum = sum.saturating_add(match addend {
-                Addend::Flag(_) => *flag,
-                Addend::Latency => row.latency(),
-                Addend::Weight => row.weight(),
-                Addend::LaneMargin => self.margin(row),
-                Addend::WeighedFlag(_) => flag * row.weight(),
-                Addend::WeighedLatency => row.latency().saturating_mul(row.weight()),
-            });
+    /// Adds each row to its cell. `sums` has all terms of each cell in turn.
+    #[inline(never)]
+    pub fn add_cells(&self, sums: &mut [u64], cells: &[u32], rows: Rows) {
+        let (width, mut numbers) = (self.len(), [0; CHUNK_ROWS]);
+        if self.addends[1..]
+            .iter()
+            .any(|it| matches!(it, Addend::Flag(_)))
+        {
+            let ops = values(&rows.chunk.op, rows.indexes, &mut numbers);
+            for (&cell, &op) in cells.iter().zip(ops) {
+                let flags = &self.flags[op as usize * width..][..width];
+                let sums = &mut sums[cell as usize * width..][..width];
+                sums.iter_mut()
+                    .zip(flags)
+                    .for_each(|(sum, flag)| *sum += flag);
+            }
+        } else {
+            add_column(sums, width, cells, std::iter::repeat(1));
         }
-    }
-
-    #[inline]
-    pub fn add_rows(&self, sums: &mut [u64], rows: Rows) {
-        match sums {
-            [records] => *records += rows.indexes.len() as u64,
-            _ => rows.iter().for_each(|row| self.add_row(sums, row)),
+        for (at, addend) in self.addends.iter().enumerate() {
+            let (sums, each) = (&mut sums[at..], rows.iter());
+            match addend {
+                Addend::Flag(_) => {}
+                Addend::Latency => {
+                    let latencies = values(&rows.chunk.latency, rows.indexes, &mut numbers);
+                    add_column(sums, width, cells, latencies.iter().map(|&it| it.into()));
+                }
+                Addend::Weight => add_column(sums, width, cells, each.map(Row::weight)),
+                Addend::LaneMargin => {
+                    add_column(sums, width, cells, each.map(|it| self.margin(it)))
+                }
+                Addend::WeighedFlag(flags) => {
+                    let weights = each.map(|it| u64::from(flags[it.op()]) * it.weight());
+                    add_column(sums, width, cells, weights);
+                }
+                Addend::WeighedLatency => {
+                    let cycles = each.map(|it| it.latency().saturating_mul(it.weight()));
+                    add_column(sums, width, cells, cycles);
+                }
+            }
         }
     }
 
@@ -200,6 +237,14 @@ impl Terms {
             Some(lanes @ 2..) => MARGIN_SCALE / u64::from(lanes),
             _ => 0,
         }
+    }
+}
+
+#[inline(never)]
+fn add_column(sums: &mut [u64], width: usize, cells: &[u32], amounts: impl Iterator<Item = u64>) {
+    for (&cell, amount) in cells.iter().zip(amounts) {
+        let sum = &mut sums[cell as usize * width];
+        *sum = sum.saturating_add(amount);
     }
 }
 

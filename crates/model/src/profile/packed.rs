@@ -27,6 +27,10 @@ impl Marks {
         self.0.len()
     }
 
+    pub fn has_all(&self) -> bool {
+        !self.0[..self.0.len() - Self::PADDING].contains(&0)
+    }
+
     /// The mark of all numbers that a column can hold, if they share one and that is quick to tell.
     pub fn common(&self, column: &Packed) -> Option<bool> {
         let marks = &self.0[column.least as usize..=column.most as usize];

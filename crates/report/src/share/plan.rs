@@ -54,6 +54,7 @@ impl Grade {
             rows: 3 * self.rows,
             heatmap_rows: self.heatmap.0,
             heatmap_columns: self.heatmap.1,
+            is_lazy: false,
         }
     }
 }

@@ -161,9 +161,11 @@ async fn panel(selection: &dyn Selection, params: &Params, id: &str) -> Option<P
         .sorted()
         .code(&joined(|it| it.detail_title), |row| group(row).detail)
         .only_if(both.iter().any(|it| !it.detail_title.is_empty()))
-        .depth(|row| depth(row) as u16)
         .link(|row| row_link(selection, place(row).0, place(row).1, &both[..=depth(row)]))
         .searchable();
+    if then.is_some() {
+        builder = builder.depth(|row| depth(row) as u16);
+    }
     let ranking = measures
         .iter()
         .position(|it| *it == measure::SHARE)
@@ -175,9 +177,12 @@ async fn panel(selection: &dyn Selection, params: &Params, id: &str) -> Option<P
             total => total == Value::Absent && measure.definition().is_some(),
         };
         if is_chosen || !is_blank {
-            builder = measure_column(builder, selection, measure, move |row| {
-                place(row).0.value(place(row).1, at)
-            });
+            builder = match then {
+                None => cells::table_column(builder, selection, (&outer, at), measure, |row| row),
+                _ => measure_column(builder, selection, measure, move |row| {
+                    place(row).0.value(place(row).1, at)
+                }),
+            };
             builder = if at == ranking && by != TIME {
                 builder.sorted()
             } else {

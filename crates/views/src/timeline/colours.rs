@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use engine::dimension::{DATA_SOURCE, PREDICATE};
+use engine::samples::Split;
 use engine::{Dimension, Filter, Group, Selection};
 use report::{Category, Track, parameter};
 
@@ -13,7 +14,7 @@ use crate::{filters, hues};
 /// Of more tracks than this, only the pinned ones are tall enough for a stack of colours.
 const MOST_STACKED: u32 = 32;
 
-/// By track and then bin, a fraction of the bin.
+/// By track and then bin, a fraction of the bin. Empty stands for none of any.
 pub type Parts = Vec<Vec<f64>>;
 
 /// Some amounts as parts of those of the whole tracks.
@@ -108,47 +109,43 @@ pub fn stack(
 
 /// Colours some tracks by the timeline's palette, and marks the part that passes `subject`.
 ///
-/// `parts` says how much of each track passes each of some filters, which are narrower than the selection's.
+/// `parts` says how much of each track passes a filter, which is no wider than the selection's. With a split, it says
+/// so for each of the split's values.
 pub async fn paint(
     selection: &dyn Selection,
     params: &Params,
     subject: Option<Filter>,
     own: Range<usize>,
     tracks: &mut Tracks,
-    parts: impl AsyncFn(&[Filter]) -> Vec<Parts>,
+    parts: impl AsyncFn(&Filter, Option<&Split>) -> Vec<Parts>,
 ) {
-    let palette = tracks.palette.as_ref().and_then(|it| {
-        let Palette { by, values } = it;
-        Some(((*by)?, selection.groups((*by)?)?, values))
+    let palette = tracks.palette.as_ref().and_then(|Palette { by, values }| {
+        let by = by.filter(|&by| selection.groups(by).is_some() && !values.is_empty())?;
+        Some(Split {
+            by,
+            values: values.clone(),
+        })
     });
-    // `None` for an entry that the filter leaves out.
-    let by_entry = async |filter: &Filter| -> Vec<Option<Parts>> {
-        let Some((by, groups, values)) = &palette else {
-            return Vec::new();
-        };
-        let filters = Vec::from_iter(values.iter().map(|it| filter.narrowed(by, groups, it)));
-        let some = Vec::from_iter(filters.iter().flatten().cloned());
-        let mut found = parts(&some).await.into_iter();
-        let each = filters.iter();
-        each.map(|it| it.as_ref().and_then(|_| found.next()))
-            .collect()
+    let by_entry = async |filter: &Filter| match &palette {
+        Some(split) => parts(filter, Some(split)).await,
+        None => Vec::new(),
     };
     // Beside a predicate or a data source, the rest is only what has none.
     let rest = match &palette {
-        Some((by, ..)) if [PREDICATE, DATA_SOURCE].contains(by) => 0.0,
+        Some(split) if [PREDICATE, DATA_SOURCE].contains(&split.by) => 0.0,
         _ => 0.25,
     };
     let whole = by_entry(selection.filter()).await;
     let mut selected = None;
     if let Some(subject) = subject.filter(|it| it != selection.filter()) {
-        let all = parts(std::slice::from_ref(&subject)).await.remove(0);
+        let all = parts(&subject, None).await.remove(0);
         selected = Some((all, by_entry(&subject).await));
     }
     let timeline = &mut tracks.timeline;
     let (bins, entries, count) = (timeline.bins.len(), whole.len(), timeline.track_count);
     for (at, track) in timeline.tracks[own].iter_mut().enumerate() {
         let is_tall = is_tall(track, count, params);
-        let part = |parts: &Option<Parts>, bin: usize| parts.as_ref().map_or(0.0, |it| it[at][bin]);
+        let part = |parts: &Parts, bin: usize| parts.get(at).map_or(0.0, |it| it[bin]);
         if entries > 0 {
             let part = |entry: usize, bin| part(&whole[entry], bin);
             (track.leaders, track.shares) = stack(entries, bins, rest, is_tall, part);

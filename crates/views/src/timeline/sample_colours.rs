@@ -1,6 +1,7 @@
 //! The colours of the tracks of SPE records and ordinary samples.
 
 use engine::dimension::{DATA_SOURCE, FUNCTION, MODE, MODULE, OP, PREDICATE, THREAD};
+use engine::samples::Split;
 use engine::{Dimension, Filter, Samples, Selection};
 use report::{Category, Link, Reading, parameter};
 use spe::Predicate;
@@ -76,26 +77,29 @@ pub async fn add(
     }
     let (bins, own) = (tracks.timeline.bins, first..tracks.timeline.tracks.len());
     let is_total = crate::series::scale(samples, &added.height).reading == Reading::Total;
-    let amounts = |sums: &[f64], counts: &mut dyn Iterator<Item = f64>| match is_total {
-        true => sums.to_vec(),
-        false => counts.collect(),
-    };
     let wholes = tracks.timeline.tracks[own.clone()]
         .iter()
         .map(|it| &it.series);
-    let wholes: Parts = wholes
-        .map(|it| amounts(&it.sums, &mut it.counts.iter().map(|&it| it.into())))
-        .collect();
-    let parts = async |filters: &[Filter]| {
-        let mut all = Vec::new();
-        for filter in filters {
-            let (part, height) = (samples.under(filter.clone()), [added.height.clone()]);
-            let grid = part.over_time(Some(added.by), &added.groups, bins, &height);
-            let grid = grid.await.into_iter().flatten();
-            let own = grid.map(|it| amounts(&it.sums, &mut it.counts.iter().map(|&it| it as f64)));
-            all.push(colours::fractions(own.collect(), &wholes));
+    let whole = |it: &report::Series| match is_total {
+        true => it.sums.clone(),
+        false => it.counts.iter().map(|&it| it.into()).collect(),
+    };
+    let (wholes, height) = (wholes.map(whole).collect(), [added.height.clone()]);
+    let parts = async |filter: &Filter, split: Option<&Split>| {
+        let part = samples.under(filter.clone());
+        let mut all = vec![Parts::new(); split.map_or(1, |it| it.values.len())];
+        for of_track in part
+            .split_over_time(Some(added.by), &added.groups, bins, &height, split)
+            .await
+        {
+            for (parts, own) in all.iter_mut().zip(of_track.into_iter().flatten()) {
+                parts.push(match is_total {
+                    true => own.sums,
+                    false => own.counts.into_iter().map(|it| it as f64).collect(),
+                });
+            }
         }
-        all
+        Vec::from_iter(all.into_iter().map(|it| colours::fractions(it, &wholes)))
     };
     colours::paint(samples, params, subject, own, tracks, parts).await;
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use engine::dimension::{FUNCTION, MODULE, Subject, THREAD};
+use engine::samples::Split;
 use engine::{Calls, Dimension, Filter, Measure, Selection, measure};
 use report::Bins;
 
@@ -95,7 +96,7 @@ pub async fn add(
         () if code(&it) == code(&trace.filter) => Some(it.only(is_of_context)),
         () => is_quick.then_some(it),
     });
-    let parts = async |filters: &[Filter]| {
+    let each = async |filters: &[Filter]| -> Vec<Parts> {
         if is_density && !filters.is_empty() && filters.iter().all(|it| code(it).is_empty()) {
             let filters = [std::slice::from_ref(&whole.filter), filters].concat();
             let mut all = whole.branches_under(&filters, drawn.by, &drawn.groups, bins);
@@ -109,5 +110,19 @@ pub async fn add(
         all
     };
     let (coloured, own) = (if is_decoded { trace } else { whole }, drawn.places.clone());
+    let parts = async |filter: &Filter, split: Option<&Split>| {
+        let Some(Split { by, values }) = split else {
+            return each(std::slice::from_ref(filter)).await;
+        };
+        let groups = coloured.groups_or_absent(by);
+        let filters = Vec::from_iter(values.iter().map(|it| filter.narrowed(by, &groups, it)));
+        let mut found = each(&Vec::from_iter(filters.iter().flatten().cloned()))
+            .await
+            .into_iter();
+        let parts = filters
+            .iter()
+            .map(|it| it.as_ref().and_then(|_| found.next()));
+        parts.map(Option::unwrap_or_default).collect()
+    };
     colours::paint(coloured, params, subject, own, tracks, parts).await;
 }

@@ -264,8 +264,12 @@ fn the_passes_give_the_same_however_they_are_cut() {
     assert_same!(samples, engine::stacks::ByLeaf);
     let bins = report::Bins::over(samples.profile.axis.whole(), 16);
     let instructions = Vec::from_iter(0..samples.code.instructions.len());
-    assert_same!(samples, branches::by_distance(samples), entries);
-    assert_same!(samples, memory::stages(samples));
+    assert_same!(samples, branches::by_distance(samples, None), entries);
+    let levels = engine::samples::Split {
+        by: engine::dimension::DATA_SOURCE,
+        values: vec!["L1".into(), "DRAM".into()],
+    };
+    assert_same!(samples, memory::stages(samples, 1, &levels));
     assert_same!(samples, memory::extent(samples));
     assert_same!(samples, memory::waits(samples, &instructions), entries);
     for size in [None, Some(1 << 20)] {

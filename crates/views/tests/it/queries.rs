@@ -338,6 +338,7 @@ fn check_table(table: &Table, plan: &Plan, kept: &[&Record]) {
             let records = groups.get(&Vec::from_iter(keys.iter().map(String::as_str)));
             let records = records
                 .unwrap_or_else(|| panic!("{keys:?} are not like {:?}", groups.keys().next()));
+            assert_eq!(table.amount(row, at), table.value(row, at).amount());
             assert_eq!(
                 table.value(row, at),
                 value(measure, records, whole),
@@ -375,6 +376,45 @@ fn check_series(samples: &Samples, plan: &Plan, kept: &[&Record], bins: Bins) {
                 Vec::from_iter(found),
                 Vec::from_iter(expected),
                 "{measure:?} of {key:?}"
+            );
+        }
+    }
+}
+
+/// Each part of a split has what a filter on its value leaves.
+fn check_split(samples: &Samples, plan: &Plan, bins: Bins) {
+    let [by, within] = plan.by[..] else { return };
+    let (table, parts) = (
+        block_on(samples.table(&[by], &[measure::RECORDS])),
+        block_on(samples.table(&[within], &[measure::RECORDS])),
+    );
+    if [TIME, LATENCY, DATA].contains(&within) {
+        return;
+    }
+    let groups = Vec::from_iter(table.top(0, 3).into_iter().map(|row| table.key(row, 0)));
+    let values = Vec::from_iter(
+        parts
+            .top(0, 7)
+            .into_iter()
+            .map(|row| parts.group(row, 0).key),
+    );
+    let split = engine::samples::Split { by: within, values };
+    for measures in [&plan.measures[..], &[measure::RECORDS]] {
+        let all =
+            block_on(samples.split_over_time(Some(by), &groups, bins, measures, Some(&split)));
+        let own = samples.groups_or_absent(within);
+        for (part, value) in split
+            .values
+            .iter()
+            .enumerate()
+            .filter(|_| samples.groups(within).is_some())
+        {
+            let narrowed = samples.under(samples.filter.narrowed(within, &own, value).unwrap());
+            let expected = block_on(narrowed.over_time(Some(by), &groups, bins, measures));
+            assert_eq!(
+                Vec::from_iter(all.iter().map(|it| it[part].clone())),
+                expected,
+                "{value}"
             );
         }
     }
@@ -438,6 +478,7 @@ fn check(engine: &Engine, all: &[Record], plan: &Plan) {
         .map_or(samples.profile.axis.whole(), |ends| span(all, ends));
     check_series(&samples, plan, &kept, Bins::aligned(zoom, plan.bins));
     check_series(&samples, plan, &kept, Bins::over(zoom, plan.bins));
+    check_split(&samples, plan, Bins::aligned(zoom, plan.bins));
     check_orders(&samples, plan, &kept);
 }
 

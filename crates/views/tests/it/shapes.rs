@@ -170,3 +170,53 @@ fn short_of_memory_for_its_tables_it_keeps_the_start_and_counts_the_rest() {
         format::count(60_000 - kept)
     )));
 }
+
+#[test]
+fn a_sub_tab_has_the_same_panels_when_only_it_is_worked_out() {
+    use report::{Answer, Body, Detail, Layout, Query};
+    for shape in [Shape::Plain, Shape::Contended] {
+        let session = open(&[("perf.data", &shaped(shape, 20_000, 3000).0)]);
+        for tab in ["memory", "branches"] {
+            let whole = crate::support::page(&session, &format!("tab={tab}&cpu=1-"));
+            let layout = Layout::of(tab, &whole.panels);
+            assert!(layout.sub_tabs.len() > 1);
+            for id in layout.sub_tabs.iter().map(|it| &*it.id).chain(["unknown"]) {
+                let query = Query::Page {
+                    view: crate::support::view(&format!("tab={tab}&cpu=1-&panel={id}")),
+                    detail: Detail {
+                        is_lazy: true,
+                        ..Detail::screen(1200)
+                    },
+                };
+                let Answer::Page(lazy) = crate::support::answer(&session, &query) else {
+                    panic!("no page")
+                };
+                let shown = |page: &report::Page| {
+                    let layout = Layout::of(tab, &page.panels);
+                    let own = &layout.shown(&page.panels, Some(id)).unwrap().panels;
+                    let titles = Vec::from_iter(layout.sub_tabs.iter().map(|it| it.title.clone()));
+                    (
+                        titles,
+                        Vec::from_iter(own.iter().map(|&at| page.panels[at].clone())),
+                    )
+                };
+                assert_eq!(shown(&lazy), shown(&whole), "{shape:?} {id}");
+                let is_pending =
+                    |it: &report::Panel| matches!(&it.body, Body::Table(table) if table.is_pending);
+                assert!(lazy.panels.iter().any(is_pending) && !whole.panels.iter().any(is_pending));
+            }
+        }
+    }
+}
+
+#[test]
+fn the_targets_of_the_branches_in_view_are_those_of_the_whole_flow() {
+    let session = open(&[("perf.data", &shaped(Shape::Plain, 20_000, 3000).0)]);
+    let window = |count| crate::support::rows(&session, "tab=branches", "branches", 10, count).rows;
+    let (few, all) = (window(40), window(5000));
+    assert!(
+        few.iter()
+            .any(|row| !row.cells.last().unwrap().text().is_empty())
+    );
+    assert_eq!(few, all[..40]);
+}

@@ -14,6 +14,7 @@ const DETAIL: Detail = Detail {
     rows: 4,
     heatmap_rows: 4,
     heatmap_columns: 6,
+    is_lazy: false,
 };
 
 struct Example {

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 pub use flow::{Counts, Edge, FallThrough, Flow, Place, Target, kind_name};
 pub use outcomes::outcomes;
-pub use records::by_distance;
+pub use records::{by_distance, flow_from};
 pub use stacks::by_branch;
 
 use super::selected::Samples;
@@ -26,7 +26,7 @@ pub fn has_branches(samples: &Samples) -> bool {
 pub async fn flow(samples: &Samples<'_>) -> Rc<Flow> {
     let make = async {
         match samples.profile.branches().is_empty() {
-            true => records::flow(samples).await,
+            true => flow_from(samples, None).await,
             false => stacks::flow(samples).await,
         }
     };

@@ -1,13 +1,15 @@
 //! The flow that SPE's branch records show.
 
+use model::CHUNK_ROWS;
 use perfdata::BranchKind;
 use spe::{Class, events};
 
 use super::flow::{Counts, Edge, Flow, Place, Target};
-use crate::dimension::OP;
 use crate::measure::is_taken;
 use crate::samples::aggregate::Aggregate;
-use crate::samples::keyed::{Keyed, Merge, adding};
+use crate::samples::keyed::{Keyed, Merge, adding_ops};
+use crate::samples::keys::translate;
+use crate::samples::rows::values;
 use crate::samples::selected::Samples;
 
 /// By instruction, and by the target's distance, which is the same in each process within a module. A branch that was
@@ -34,17 +36,27 @@ impl Merge for Seen {
     }
 }
 
-pub fn by_distance(samples: &Samples) -> impl Aggregate<Output = ByDistance> {
-    let (profile, code) = (samples.profile, &samples.code);
-    adding(move |all: &mut ByDistance, rows| {
-        for row in rows.iter() {
+/// Of all branches, or only of some instructions.
+pub fn by_distance(samples: &Samples, from: Option<&[u32]>) -> impl Aggregate<Output = ByDistance> {
+    let (profile, of_site) = (samples.profile, &samples.code.of_site[..]);
+    let is_branch = profile.ops.iter().map(|op| op.is(Class::Branch)).collect();
+    // A bit for each, so that they stay in the cache.
+    let mut wanted =
+        vec![if from.is_some() { 0 } else { u8::MAX }; samples.code.instructions.len().div_ceil(8)];
+    (from.into_iter().flatten()).for_each(|&id| wanted[id as usize / 8] |= 1 << (id % 8));
+    adding_ops(is_branch, move |all: &mut ByDistance, rows| {
+        let mut ids = [0; CHUNK_ROWS];
+        let mut ids = values(&rows.chunk.site, rows.indexes, &mut ids).to_vec();
+        translate(&mut ids, of_site);
+        for (row, id) in rows
+            .iter()
+            .zip(ids)
+            .filter(|it| wanted[it.1 as usize / 8] >> (it.1 % 8) & 1 == 1)
+        {
             let op = &profile.ops[row.op()];
-            if !op.is(Class::Branch) {
-                continue;
-            }
             let target = is_taken(op).then(|| row.branch_target()).flatten();
             let distance = target.map(|it| it.wrapping_sub(profile.pc(row).unwrap_or(0)));
-            let seen = all.entry((code.of_site[row.site()], distance), || Seen {
+            let seen = all.entry((id, distance), || Seen {
                 records: 0,
                 taken: 0,
                 mispredicts: 0,
@@ -80,13 +92,13 @@ fn target(samples: &Samples, seen: &Seen) -> Target {
     }
 }
 
-pub(super) async fn flow(samples: &Samples<'_>) -> Flow {
-    let only = match samples.filter.has(OP) {
-        true => samples.clone(),
-        false => samples.under(samples.filter.with(OP, Class::Branch.name())),
-    };
+/// That of SPE's records of all branches, or only of some instructions.
+pub async fn flow_from(samples: &Samples<'_>, from: Option<&[u32]>) -> Flow {
     let (mut edges, mut flow) = (Keyed::<_, Edge>::default(), Flow::default());
-    for &((from, distance), ref seen) in &only.fold((), || by_distance(&only)).await.entries {
+    let all = samples
+        .fold(from.map(<[u32]>::to_vec), || by_distance(samples, from))
+        .await;
+    for &((from, distance), ref seen) in &all.entries {
         let to = distance.map(|_| target(samples, seen));
         let counts = Counts {
             records: seen.records,

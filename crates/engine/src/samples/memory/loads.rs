@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use model::{DataSource, INSTRUCTION_LATENCY, SampledOp};
+use model::DataSource;
 use spe::{Class, Field, Level, events};
 
 use super::access::BySource;
@@ -11,9 +11,6 @@ use crate::samples::keyed::{Keyed, Merge, adding_ops};
 use crate::samples::plain::add_to;
 use crate::samples::selected::Samples;
 use crate::tally::Tally;
-
-/// SPE's counters have at most 16 bits. Longer latencies of ordinary samples share the last entry.
-const LATENCIES: usize = 1 << 16;
 
 /// For each operation with each table of sources: its records, their latency, and both by period.
 #[derive(Default)]
@@ -71,98 +68,6 @@ pub async fn loads_by_source(samples: &Samples<'_>) -> Vec<(DataSource, Tally)> 
         }
     }
     merged.into_iter().collect()
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Distribution {
-    /// By latency. In a weighted profile, a sample counts by its period here and in `weight` and `sum`.
-    pub counts: Vec<u64>,
-    pub samples: u64,
-    pub weight: u64,
-    pub sum: u64,
-}
-
-impl Default for Distribution {
-    fn default() -> Self {
-        Self {
-            counts: vec![0; LATENCIES],
-            samples: 0,
-            weight: 0,
-            sum: 0,
-        }
-    }
-}
-
-impl Distribution {
-    #[inline]
-    fn add(&mut self, cycles: u64, weight: u64) {
-        add_to(
-            &mut self.counts[cycles.min(LATENCIES as u64 - 1) as usize..],
-            [weight],
-        );
-        self.samples += 1;
-        self.weight = self.weight.saturating_add(weight);
-        self.sum = self.sum.saturating_add(cycles.saturating_mul(weight));
-    }
-
-    /// The least latency that so many thousandths of the loads do not exceed.
-    pub fn percentile(&self, thousandths: u64) -> u64 {
-        let mut seen = 0;
-        let cycles = self.counts.iter().position(|&count| {
-            seen += u128::from(count);
-            seen * 1000 >= u128::from(self.weight) * u128::from(thousandths)
-        });
-        cycles.unwrap_or(0) as u64
-    }
-}
-
-impl Merge for [Distribution; 5] {
-    fn merge(&mut self, later: Self) {
-        for (stage, later) in self.iter_mut().zip(later) {
-            add_to(&mut stage.counts, later.counts);
-            stage.samples += later.samples;
-            stage.weight = stage.weight.saturating_add(later.weight);
-            stage.sum = stage.sum.saturating_add(later.sum);
-        }
-    }
-
-    fn heap_size(&self) -> usize {
-        self.len() * LATENCIES * size_of::<u64>()
-    }
-}
-
-/// The total, issue, translation, execution and instruction latency of loads, or of samples that tell only a latency.
-pub fn stages(samples: &Samples) -> impl Aggregate<Output = [Distribution; 5]> {
-    let profile = samples.profile;
-    let (is_classless, is_weighted) = (
-        !profile.is_spe && !profile.has_accesses(),
-        profile.is_weighted(),
-    );
-    let is_timed_load =
-        |op: &SampledOp| op.fields.has(Field::TotalLatency) && (op.is(Class::Load) || is_classless);
-    let wanted: Vec<bool> = profile.ops.iter().map(is_timed_load).collect();
-    adding_ops(wanted, move |stages: &mut [Distribution; 5], rows| {
-        let [issue, translation] =
-            [Field::IssueLatency, Field::TranslationLatency].map(|it| rows.payloads(it));
-        for (row, &index) in rows.iter().zip(rows.indexes) {
-            let (total, issue, translation) = (row.latency(), issue(index), translation(index));
-            let execution =
-                issue.map(|issue| total.saturating_sub(issue + translation.unwrap_or(0)));
-            let instruction = (!profile.is_spe)
-                .then(|| row.payload(INSTRUCTION_LATENCY))
-                .flatten();
-            let weight = if is_weighted { row.weight() } else { 1 };
-            for (stage, cycles) in
-                stages
-                    .iter_mut()
-                    .zip([Some(total), issue, translation, execution, instruction])
-            {
-                cycles
-                    .into_iter()
-                    .for_each(|cycles| stage.add(cycles, weight));
-            }
-        }
-    })
 }
 
 /// Why a load was slow.

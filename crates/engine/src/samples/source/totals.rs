@@ -129,7 +129,7 @@ impl Samples<'_> {
         // Both are in the order of their groups, and every row of the table has a total.
         let mut own_rows = (0..own.len).peekable();
         let own_row = |(key, _): &(Box<[u64]>, u64)| {
-            own_rows.next_if(|row| own.keys[row * width..][..width] == **key)
+            own_rows.next_if(|row| (0..width).all(|by| own.key(*row, by) == key[by]))
         };
         let rows: Vec<Option<usize>> = totals.0.iter().map(own_row).collect();
         let overall = |(at, measure): (usize, &Measure)| match *measure == TOTAL_RECORDS {
@@ -142,6 +142,7 @@ impl Samples<'_> {
             keys: totals.0.iter().flat_map(|it| &it.0).copied().collect(),
             totals: measures.iter().enumerate().map(overall).collect(),
             bytes: own.heap_size() + totals.heap_size() + size_of_val(&*rows),
+            amounts: None,
             values: Box::new(move |row, measure| match rows[row] {
                 _ if measures[measure] == TOTAL_RECORDS => Value::Count(totals.0[row].1),
                 Some(row) => own.value(row, measure),

@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 use crate::filters::code_link;
 use crate::params::Params;
 
+pub const TITLE: &str = "Targets";
+
 pub fn name(samples: &Samples, instruction: u32) -> String {
     samples
         .code
@@ -144,6 +146,6 @@ pub fn targets(samples: &Samples, params: &Params, flow: &Flow) -> Option<Panel>
         .only_if(all.timed > 0)
         .link(|row| code_link(&samples.code, taken[row].from as usize))
         .searchable();
-    let panel = Panel::new("targets", "Targets", params.table("targets", &builder));
+    let panel = Panel::new("targets", TITLE, params.table("targets", &builder));
     (!taken.is_empty()).then(|| panel.note("One row for each place that a taken branch went to."))
 }

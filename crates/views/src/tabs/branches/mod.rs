@@ -4,10 +4,13 @@ mod edges;
 mod records;
 mod stacks;
 
-use engine::Samples;
+use engine::measure::is_taken;
 use engine::samples::branches::{flow, has_branches};
+use engine::{Count, Samples};
 use report::{Body, Panel};
+use spe::Field;
 
+use crate::lazy::{Lazy, pending};
 use crate::params::Params;
 use crate::tab::{Section, Tab};
 
@@ -20,26 +23,32 @@ pub const TAB: Tab = Tab {
 };
 
 async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
-    let flow = flow(samples).await;
-    if flow.edges.is_empty() {
-        let text = Body::Text("No branch passes the filters.".to_owned());
-        return vec![Panel::new("no-branches", "", text)];
+    let text = Body::Text("No branch passes the filters.".to_owned());
+    let (nothing, mut panels) = (vec![Panel::new("no-branches", "", text)], Lazy::default());
+    if samples.profile.is_spe {
+        let sums = samples.sums().await;
+        if sums.all[Count::Branches] == 0 {
+            return nothing;
+        }
+        panels.now([records::figures(samples).await]);
+        let stand_in = pending("branches", records::TITLE);
+        panels.later([stand_in], records::sites(samples, params));
+        if sums.count(samples.profile, |op| {
+            is_taken(op) && op.fields.has(Field::BranchTarget)
+        }) > 0
+        {
+            let work = async { edges::targets(samples, params, &*flow(samples).await) };
+            panels.later([pending("targets", edges::TITLE)], work);
+        }
+    } else {
+        let flow = flow(samples).await;
+        if flow.edges.is_empty() {
+            return nothing;
+        }
+        panels.now([stacks::figures(samples, &flow)]);
+        panels.now(stacks::sites(samples, params, &flow));
+        panels.now(edges::targets(samples, params, &flow));
+        panels.now(stacks::fall_throughs(samples, params, &flow));
     }
-    let (figures, sites) = match samples.profile.is_spe {
-        true => (
-            records::figures(samples).await,
-            records::sites(samples, params, &flow).await,
-        ),
-        false => (
-            stacks::figures(samples, &flow),
-            stacks::sites(samples, params, &flow),
-        ),
-    };
-    let panels = [
-        Some(figures),
-        sites,
-        edges::targets(samples, params, &flow),
-        stacks::fall_throughs(samples, params, &flow),
-    ];
-    panels.into_iter().flatten().collect()
+    panels.finish(TAB.id, params).await
 }

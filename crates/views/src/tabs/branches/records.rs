@@ -1,18 +1,23 @@
 //! SPE's branch records, which are samples of all branches, taken or not.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use engine::dimension::{INSTRUCTION, OP};
 use engine::measure::{BRANCHES, MISPREDICT, MISPREDICTS, TAKEN, is_taken};
-use engine::samples::branches::Flow;
+use engine::samples::branches::{flow, flow_from};
 use engine::{Count, Samples, Selection};
 use model::SampledOp;
 use report::{Body, Cell, Fact, Panel, format, parameter};
+use rustc_hash::FxHashMap;
 use spe::{Class, events};
 
-use super::edges::exits;
+use super::edges::{Exits, exits};
 use crate::cells;
 use crate::params::Params;
+
+pub const TITLE: &str = "Branches by mispredicts";
 
 pub async fn figures(samples: &Samples<'_>) -> Panel {
     let sums = samples.sums().await;
@@ -43,7 +48,7 @@ pub async fn figures(samples: &Samples<'_>) -> Panel {
     Panel::new("branch-figures", "", Body::Tiles(tiles))
 }
 
-pub async fn sites(samples: &Samples<'_>, params: &Params, flow: &Flow) -> Option<Panel> {
+pub async fn sites(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
     let samples = &samples.under(samples.filter.with(OP, Class::Branch.name()));
     let (choice, by) = params.dimension(parameter::BRANCHES_BY, samples, &[INSTRUCTION], |it| {
         it != OP
@@ -56,11 +61,14 @@ pub async fn sites(samples: &Samples<'_>, params: &Params, flow: &Flow) -> Optio
         let (table, rows) = (&table, &rows);
         move |row: usize| table.value(rows[row], at).amount()
     });
-    let exits = exits(flow);
-    let exits = |row: usize| exits.get(&(table.key(rows[row], 0) as u32));
+    // Where branches went is looked up only for the rows in view, unless the order depends on it.
+    let (own_flow, known) = (OnceCell::new(), OnceCell::new());
+    let instruction = |row: usize| table.key(rows[row], 0) as u32;
+    let of_row = |row: usize| -> Option<&Exits> { FxHashMap::get(known.get()?, &instruction(row)) };
     let builder = cells::named(samples, &table, by, &rows)
         .number(BRANCHES.title(), "", branches)
         .number(MISPREDICTS.title(), "", mispredicts)
+        .ranked_by(mispredicts)
         .sorted()
         .number("Share", "", |row| {
             Cell::Portion(mispredicts(row), table.total(1).amount())
@@ -73,11 +81,24 @@ pub async fn sites(samples: &Samples<'_>, params: &Params, flow: &Flow) -> Optio
         .number(TAKEN.title(), "", |row| {
             Cell::Share(taken(row), branches(row))
         })
-        .text("Kind", |row| exits(row)?.kind(samples))
+        .text("Kind", |row| of_row(row)?.kind(samples))
         .only_if(by == INSTRUCTION)
-        .text("Target", |row| exits(row)?.target(samples))
+        .text("Target", |row| of_row(row)?.target(samples))
         .help("Where it went when it was taken")
         .only_if(by == INSTRUCTION);
+    if by == INSTRUCTION {
+        let found = match params.rows_in_view("branches", &builder) {
+            Some(rows) => Rc::new(
+                flow_from(
+                    samples,
+                    Some(&Vec::from_iter(rows.into_iter().map(instruction))),
+                )
+                .await,
+            ),
+            None => flow(samples).await,
+        };
+        known.get_or_init(|| exits(own_flow.get_or_init(|| found)));
+    }
     let body = params.table("branches", &builder);
-    Some(Panel::new("branches", "Branches by mispredicts", body).control(choice))
+    Some(Panel::new("branches", TITLE, body).control(choice))
 }

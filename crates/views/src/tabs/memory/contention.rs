@@ -6,7 +6,10 @@ use report::{Body, Cell, Panel, TableBuilder, Tone, format};
 
 use crate::addresses::{first_variable, line_link, offsets, variable};
 use crate::filters::code_link;
+use crate::lazy::Lazy;
 use crate::params::Params;
+
+const TITLE: &str = "Contended cache lines";
 
 fn actor_name(samples: &Samples, actor: Actor) -> String {
     match actor {
@@ -25,9 +28,21 @@ fn from_peers(counts: &Counts) -> Cell {
     }
 }
 
+/// Contended lines are the tab's main answer. If the whole capture has none, a part is searched only on request.
+pub async fn add<'a>(all: &mut Lazy<'a>, samples: &'a Samples<'a>, params: &'a Params) {
+    if params.detail.is_lazy && memory::contended(&samples.unfiltered()).await.0.is_empty() {
+        let stand_in = |id| Panel::new(id, TITLE, Body::Text("Searching…".to_owned()));
+        return all.later(
+            ["contended", "line-accesses"].map(stand_in),
+            panels(samples, params),
+        );
+    }
+    all.now(panels(samples, params).await);
+}
+
 pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
     let contended = memory::contended(samples).await;
-    let (lines, title) = (&contended.0, "Contended cache lines");
+    let (lines, title) = (&contended.0, TITLE);
     let Some(first) = lines.first() else {
         let text = "No line was seen to move between threads that used it at the same time.";
         return vec![Panel::new("contended", title, Body::Text(text.to_owned()))];

@@ -13,6 +13,8 @@ use report::{
 use crate::addresses::{link, process_key};
 use crate::params::Params;
 
+pub const TITLE: &str = "Addresses over time";
+
 const PAGE: u64 = 4096;
 /// A zoom divides its range into at most about so many rows.
 const MOST_BLOCKS: u64 = 64;
@@ -240,7 +242,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
         logarithmic: how == Reading::Total,
         ..Heatmap::default()
     };
-    let panel = Panel::new("addresses", "Addresses over time", Body::Heatmap(map))
+    let panel = Panel::new("addresses", TITLE, Body::Heatmap(map))
         .note(note)
         .control(choice);
     zoom.controls(samples)

@@ -1,8 +1,9 @@
 //! How long loads took, and in which stage.
 
 use engine::dimension::{DATA_SOURCE, OP};
+use engine::samples::Split;
 use engine::samples::memory::{self, Distribution};
-use engine::{Samples, Selection, Value};
+use engine::{Samples, Value};
 use report::{Body, Cell, Link, Panel, TableBuilder, TimeUnit, Tone, Width, parameter};
 use spe::Class;
 
@@ -47,7 +48,22 @@ fn percentile(stage: &Distribution, thousandths: u64) -> Cell {
 
 pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
     let (has_classes, is_weighted) = (samples.profile.has_classes(), samples.profile.is_weighted());
-    let stages = samples.fold((), || memory::stages(samples)).await;
+    let (levels, values): (Vec<_>, _) = hues::levels(samples).await.into_iter().unzip();
+    let split = Split {
+        by: DATA_SOURCE,
+        values,
+    };
+    let fold = async |shown: usize| {
+        samples
+            .fold((shown, split.clone()), || {
+                memory::stages(samples, shown, &split)
+            })
+            .await
+    };
+    let named = STAGES
+        .iter()
+        .position(|it| Some(it.0) == params.view.get(parameter::STAGE));
+    let stages = &fold(named.unwrap_or(0)).await.all;
     let known: Vec<usize> = (0..STAGES.len())
         .filter(|&stage| stages[stage].samples > 0)
         .collect();
@@ -118,19 +134,11 @@ pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
         params.table("load-stages", &builder),
     )
     .note("In cycles. Percentiles do not add up across stages.");
-    let (sources, mut levels) = (samples.groups_or_absent(DATA_SOURCE), Vec::new());
-    for (category, value) in hues::levels(samples).await {
-        if let Some(filter) = samples.filter.narrowed(DATA_SOURCE, &sources, &value) {
-            let part = samples.under(filter);
-            levels.push((category, part.fold((), || memory::stages(&part)).await));
-        }
-    }
-    levels.retain(|(_, stages)| stages[shown].samples > 0);
-    let parts = Vec::from_iter(
-        levels
-            .iter()
-            .map(|(category, stages)| (category.clone(), &*stages[shown].counts)),
-    );
+    let by_level = fold(shown).await;
+    let parts = levels
+        .into_iter()
+        .zip(by_level.parts.iter().map(Vec::as_slice));
+    let parts = Vec::from_iter(parts.filter(|(_, counts)| !counts.is_empty()));
     let mut histogram = split_latency_panel(
         "load-latency",
         "Load latency",

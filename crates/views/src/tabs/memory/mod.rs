@@ -9,12 +9,13 @@ mod variables;
 use engine::dimension::{FUNCTION, INSTRUCTION, OP};
 use engine::measure::{L1_MISS, LATENCY_SHARE, LLC_MISS, LOADS, MEAN_LATENCY, TLB_WALK};
 use engine::samples::Sums;
-use engine::samples::memory::{has_memory, touches_memory};
+use engine::samples::memory::{self, has_memory, touches_memory};
 use engine::{Count, Samples, Selection, Value};
 use report::{Body, Fact, Panel, format, parameter};
 use spe::Class;
 
-use crate::cells::{self, measure_column};
+use crate::cells;
+use crate::lazy::{Lazy, pending};
 use crate::params::Params;
 use crate::tab::{Section, Tab};
 
@@ -26,6 +27,8 @@ pub const TAB: Tab = Tab {
     })],
 };
 
+const WHO_LOADS: &str = "Who loads";
+
 async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
     let (sums, has_classes) = (samples.sums().await, samples.profile.has_classes());
     let (loads, touches) = (
@@ -36,30 +39,34 @@ async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
         let text = Body::Text("No load or store passes the filters.".to_owned());
         return vec![Panel::new("no-memory", "", text)];
     }
-    let (mut panels, mut sharing) = (
-        Vec::from_iter(has_classes.then(|| figures(samples, &sums))),
-        Vec::new(),
-    );
-    if has_classes && touches > 0 {
-        sharing = contention::panels(samples, params).await;
-    }
+    let (mut panels, has_lines) = (Lazy::default(), has_classes && touches > 0);
+    panels.now(has_classes.then(|| figures(samples, &sums)));
     // Whoever has picked one cache line came to see who uses it.
-    if heatmap::Zoom::of(samples).is_on_one_line() {
-        panels.append(&mut sharing);
+    let is_on_line = heatmap::Zoom::of(samples).is_on_one_line();
+    if has_lines && is_on_line {
+        panels.now(contention::panels(samples, params).await);
     }
     if loads > 0 {
-        panels.push(sources::panel(samples, params).await);
+        let work = async { [sources::panel(samples, params).await] };
+        panels.later([pending("sources", "Loads by data source")], work);
     }
-    panels.extend(latency::panels(samples, params).await);
+    let stand_ins = ["load-stages", "load-latency"].map(|id| pending(id, ""));
+    panels.later(stand_ins, latency::panels(samples, params));
     if touches > 0 {
-        panels.push(heatmap::panel(samples, params).await);
-        panels.append(&mut sharing);
-        panels.extend(variables::panel(samples, params).await);
+        let work = async { [heatmap::panel(samples, params).await] };
+        panels.later([pending("addresses", heatmap::TITLE)], work);
+    }
+    if has_lines && !is_on_line {
+        contention::add(&mut panels, samples, params).await;
+    }
+    if touches > 0 && !memory::variables(samples).is_empty() {
+        let work = async { [variables::panel(samples, params).await] };
+        panels.later([pending("variables", variables::TITLE)], work);
     }
     if loads > 0 {
-        panels.extend(who_loads(samples, params).await);
+        panels.later([pending("loads", WHO_LOADS)], who_loads(samples, params));
     }
-    panels
+    panels.finish(TAB.id, params).await
 }
 
 fn figures(samples: &Samples, sums: &Sums) -> Panel {
@@ -124,11 +131,11 @@ async fn who_loads(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
     let mut builder = cells::named(samples, table, by, &rows);
     for (at, measure) in measures.iter().enumerate() {
         if table.total(at) != Value::Absent {
-            builder = measure_column(builder, samples, measure, move |row| table.value(row, at));
+            builder = cells::table_column(builder, samples, (table, at), measure, |row| row);
             if [LOADS, LATENCY_SHARE].contains(measure) {
                 builder = builder.sorted();
             }
         }
     }
-    Some(Panel::new("loads", "Who loads", params.table("loads", &builder)).control(choice))
+    Some(Panel::new("loads", WHO_LOADS, params.table("loads", &builder)).control(choice))
 }

@@ -9,11 +9,9 @@ use crate::addresses::link;
 use crate::cells;
 use crate::params::Params;
 
-/// Absent when no file has any variables.
-pub async fn panel(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
-    if memory::variables(samples).is_empty() {
-        return None;
-    }
+pub const TITLE: &str = "Data symbols";
+
+pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
     let (uses, profile) = (
         samples.fold((), || memory::variable_uses(samples)).await,
         samples.profile,
@@ -56,5 +54,5 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
         true => (Body::Text("No access falls in a global or static variable. The heap and stacks have no symbols.".to_owned()), String::new()),
         false => (params.table("variables", &builder), format!("{} of the accesses fall in global or static variables. The heap and stacks have no symbols.", format::share(named.records(), all))),
     };
-    Some(Panel::new("variables", "Data symbols", body).note(note))
+    Panel::new("variables", TITLE, body).note(note)
 }

@@ -1,6 +1,7 @@
 //! Where and when SVE operations wasted lanes, from functions down to instructions.
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use engine::dimension::{
     FILE, FUNCTION, INLINED, INSTRUCTION, LINE, MODULE, PREDICATE, Subject, TIME,
@@ -43,13 +44,21 @@ const COLOURS: [Colour; 5] = [
 ];
 
 /// The SVE operations among the records, so that a pass can skip the rest.
-pub fn only_sve<'a>(samples: &Samples<'a>) -> Samples<'a> {
+fn only_sve<'a>(samples: &Samples<'a>) -> Samples<'a> {
     let mut filter = samples.filter.clone();
     let condition = filter.conditions.entry(PREDICATE).or_default();
     if condition.included.is_empty() {
         condition.included.push("any".to_owned());
     }
     samples.under(filter)
+}
+
+/// What to ask for a table of SVE operations. The tallies of all records have one by code, unless it `needs_lanes`.
+pub fn quickest<'a>(samples: &Samples<'a>, by: Dimension, needs_lanes: bool) -> Samples<'a> {
+    match by.subject {
+        Subject::Code | Subject::CodePart if !needs_lanes => samples.clone(),
+        _ => only_sve(samples),
+    }
 }
 
 /// What a row unfolds into.
@@ -89,29 +98,35 @@ impl Rows {
         by: Dimension,
         parent: &Parent,
     ) -> usize {
-        let table = samples.table(&[by], &self.size_and_cost).await;
+        let (ranked, binned) = match self.colour.ramp {
+            Ramp::Amount => (samples.clone(), samples.clone()),
+            _ => (quickest(samples, by, false), only_sve(samples)),
+        };
+        let table = ranked.table(&[by], &self.size_and_cost).await;
         let (is_ordered, amount) = (by.subject == Subject::Context, |row, at| {
-            table.value(row, at).amount()
+            table.amount(row, at)
         });
-        let mut rows =
-            Vec::from_iter((0..table.len()).filter(|&row| is_ordered || amount(row, 0) > 0));
-        let candidates = rows.len();
         let most = self.most.min(if is_ordered {
             MOST_ORDERED
         } else {
             MOST_RANKED
         }) as usize;
-        let rank = |&row: &usize| (Reverse((amount(row, 1), amount(row, 0))), row);
-        if most < candidates {
-            rows.select_nth_unstable_by_key(most, rank);
-            rows.truncate(most);
+        let (mut best, mut candidates) = (BinaryHeap::new(), 0);
+        for row in (0..table.len()).filter(|&row| is_ordered || amount(row, 0) > 0) {
+            let rank = (Reverse((amount(row, 1), amount(row, 0))), row);
+            candidates += 1;
+            if best.len() < most {
+                best.push(rank);
+            } else if let Some(mut last) = best.peek_mut().filter(|last| rank < **last) {
+                *last = rank;
+            }
         }
-        rows.sort_by_key(rank);
+        let mut rows = Vec::from_iter(best.into_sorted_vec().into_iter().map(|it| it.1));
         if is_ordered {
             rows.sort_unstable();
         }
         let groups = Vec::from_iter(rows.iter().map(|&row| table.key(row, 0)));
-        let grid = samples
+        let grid = binned
             .over_time(Some(by), &groups, self.bins, &MEASURES)
             .await;
         for (&row, own) in rows.iter().zip(grid) {
@@ -204,18 +219,16 @@ pub async fn heatmap(samples: &Samples<'_>, params: &Params, all: &Tally) -> Pan
         colours.map(|it| (it, it.id.to_owned(), it.title.to_owned())),
     );
     let colour = colour.unwrap_or(&COLOURS[0]);
-    let (size_and_cost, cost, nouns, counted) = match colour.ramp {
+    let (size_and_cost, cost, nouns) = match colour.ramp {
         Ramp::Amount => (
             [measure::SVE, measure::SVE],
             ("SVE", all.sve()),
             "operations",
-            samples.clone(),
         ),
         _ => (
             [PREDICATED, NOT_FULL],
             (NOT_FULL.title(), all[Count::Partial] + all[Count::Empty]),
             "predicated operations",
-            only_sve(samples),
         ),
     };
     // Twelve has many divisors, so the columns can widen in small steps.
@@ -245,7 +258,7 @@ pub async fn heatmap(samples: &Samples<'_>, params: &Params, all: &Tally) -> Pan
         ..Heatmap::default()
     };
     let left_out = rows
-        .add(&mut map.rows, &counted, by, &Parent::default())
+        .add(&mut map.rows, samples, by, &Parent::default())
         .await;
     widen(&mut map);
     let mut note = format!("Each cell is a share of the {nouns} sampled there.");
