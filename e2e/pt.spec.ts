@@ -64,6 +64,15 @@ test("the example's slowest call is found and read", async ({ viewer }) => {
   await viewer.expectEveryTabAccessible();
 });
 
+test("a function's slow calls are explained, and p99 is a click away", async ({ viewer }) => {
+  await viewer.goto("example=pt&tab=slow");
+  expect((await viewer.rows("slow-functions")).map((row) => row.Function)).toContain("cache_insert");
+  await viewer.goto("example=pt&tab=slow&function=cache_insert");
+  await expect(viewer.panel("slow-causes")).toContainText("more is spent in cache_grow");
+  await viewer.click(viewer.panel("slow-durations").getByRole("button", { name: "Show p99" }));
+  expect((await viewer.rows("pt-instructions")).map((line) => line.Location)).toContain("cache_grow");
+});
+
 test("a raw stream asks for its timing values and its base", async ({ viewer, page }, info) => {
   const truth = synth<Truth>(info.outputPath("trace.pt"), "pt", "--program", "server32", "--raw");
   await viewer.open(info.outputPath("trace.pt"), info.outputPath("server32"));

@@ -22,10 +22,12 @@ mod survey;
 mod text;
 
 pub use calls::{
-    Branch, Bucket, BusyCall, Chart, Cost, FunctionTotal, Node, Part, Parts, Profile, Slice, Split,
-    Visit, Window, function_totals,
+    Branch, Bucket, BusyCall, Chart, Cost, Dissection, FunctionTotal, Node, Part, Parts, Profile,
+    Slice, Split, Visit, WholeCall, Window, function_totals,
 };
-pub use flow::{Block, Code, Function, Gap, GapCount, Machine, Pace, Place, Role, Timer, Turn};
+pub use flow::{
+    Block, Code, Function, Gap, GapCount, Machine, Pace, Place, Role, Timer, Transfer, Turn,
+};
 pub use packet::{FupRole, Packet};
 pub use pass::{Index, Pass, Trace};
 pub use reader::{Reader, sniff};

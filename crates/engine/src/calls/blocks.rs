@@ -83,10 +83,19 @@ impl Calls<'_> {
         function: u32,
     ) -> (Option<Arc<symbols::Module>>, BTreeMap<u64, u64>) {
         let totals = self.totals_of(self.window(true)).await;
+        self.executed_in(&totals.profile.counts, function)
+    }
+
+    /// The same, where `runs` says how often each block ran.
+    pub(crate) fn executed_in(
+        &self,
+        runs: &[u64],
+        function: u32,
+    ) -> (Option<Arc<symbols::Module>>, BTreeMap<u64, u64>) {
         let (blocks, mut symbols, mut counts) = (self.blocks(), None, BTreeMap::<u64, u64>::new());
         let is_own =
             |(block, count): &(&pt::Block, &u64)| block.function == function && **count > 0;
-        for (block, count) in blocks.iter().zip(&totals.profile.counts).filter(is_own) {
+        for (block, count) in blocks.iter().zip(runs).filter(is_own) {
             // The kernel's blocks have runtime addresses, which its symbols may not.
             let found = self
                 .ask(|machine| machine.symbols(block.image, block.start))

@@ -1,7 +1,7 @@
 //! The passes over the whole trace: the survey of its packets, and the flow through its code.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::rc::Rc;
 
@@ -33,6 +33,22 @@ impl From<Profile> for Totals {
 }
 
 impl Totals {
+    /// The functions that were on a stack more than once.
+    pub fn recursive(&self) -> BTreeSet<u32> {
+        let (mut found, mut path, mut open) =
+            (BTreeSet::new(), Vec::new(), BTreeMap::<_, u32>::new());
+        for Branch { node, depth, .. } in &self.tree {
+            for left in path.drain(*depth as usize..) {
+                *open.entry(left).or_default() -= 1;
+            }
+            let frames = open.entry(node.function).or_default();
+            *frames += 1;
+            found.extend(node.function.filter(|_| node.recurses || *frames > 1));
+            path.push(node.function);
+        }
+        found
+    }
+
     /// The functions that call one, each with what those calls cost. Recursion counts once, for the outermost caller.
     pub fn callers(&self, function: u32) -> BTreeMap<u32, Cost> {
         let (mut callers, mut path) = (BTreeMap::<_, Cost>::new(), Vec::new());

@@ -260,14 +260,20 @@ impl<'a> Calls<'a> {
     }
 
     pub(super) fn advance(&self, pass: &mut Pass, bytes: u64) -> bool {
+        let is_done = self.advance_quietly(pass, bytes);
+        self.engine
+            .note_progress(pass.progress(&self.capture.streams));
+        is_done
+    }
+
+    /// For a pass that is only a part of the work, and so cannot tell its progress.
+    pub(super) fn advance_quietly(&self, pass: &mut Pass, bytes: u64) -> bool {
         let (code, names) = (
             &mut *self.flow.blocks.borrow_mut(),
             &mut *self.flow.names.borrow_mut(),
         );
-        let is_done = (self.decoding()).with_trace(code, names, |trace| pass.advance(trace, bytes));
-        self.engine
-            .note_progress(pass.progress(&self.capture.streams));
-        is_done
+        self.decoding()
+            .with_trace(code, names, |trace| pass.advance(trace, bytes))
     }
 
     /// They are made when a dimension that is finer than the function first needs them.

@@ -2,11 +2,13 @@
 //!
 //! Only the functions that are hot enough to hold such a loop are disassembled.
 
+mod extra;
 mod figures;
 mod hot;
 mod sampled;
 mod traced;
 
+pub use extra::{ExtraIterations, extra_iterations};
 pub use figures::{Lanes, Trips};
 pub use hot::{HotLoop, Loops, nest};
 pub use sampled::{Functions, has_rates, of_samples, vector_bits};

@@ -59,6 +59,7 @@ impl Batch<'_> {
             thread,
             profile: Some(profile),
             chart: Some(chart),
+            watch: None,
             counted: true,
         };
         self.book_any(stack, counted, to, None)
@@ -74,18 +75,8 @@ impl Batch<'_> {
     ) -> Cost {
         let split = window.and_then(|window| window.split);
         for (step, &time) in self.steps.iter().zip(self.times) {
-            let now = Cost {
-                instructions: step.instructions,
-                time: time.max(stack.time),
-                cycles: step.cycles,
-            };
-            let mut cost = Cost {
-                instructions: now.instructions - counted.instructions,
-                time: now.time - stack.time,
-                cycles: now.cycles.saturating_sub(counted.cycles),
-            };
-            counted = now;
-            stack.instructions += cost.instructions;
+            let mut cost = stack.pass_to(step, time, &mut counted);
+            let now = counted;
             if let Some(profile) = to.profile.as_mut().filter(|_| to.counted) {
                 if let Some(Window { time, blocks, .. }) = window {
                     let inside = (now.time > time.start || time.start == 0) && now.time <= time.end;
@@ -110,6 +101,10 @@ impl Batch<'_> {
                                 .parts
                                 .visit(split, self.turn.context, step.function, now.time);
                         }
+                    }
+                    if inside && step.action == Action::Branch {
+                        let ends = [step.function, step.address as u32];
+                        *profile.branches.entry(ends).or_default() += 1;
                     }
                     if let Some((split, node)) = split.zip(stack.running()) {
                         profile.parts.charge(

@@ -23,6 +23,8 @@ pub struct Node {
     pub calls: u64,
     /// The cost of its own instructions.
     pub own: Cost,
+    /// Whether it called itself.
+    pub recurses: bool,
     parent: u32,
 }
 
@@ -78,9 +80,9 @@ impl Bucket {
         }
     }
 
-    /// Four buckets to an octave.
+    /// The index in [`Profile::durations`] of a duration. There are four buckets to an octave.
     #[inline(always)]
-    fn of(duration: u64) -> usize {
+    pub fn of(duration: u64) -> usize {
         let shift = (duration | 4).ilog2() - 2;
         (4 * u64::from(shift) + (duration >> shift)) as usize
     }
@@ -114,6 +116,8 @@ pub struct Profile {
     pub counts: Vec<u64>,
     /// For a window, its first blocks in order.
     pub visits: Vec<Visit>,
+    /// For [`Pass::branches`](crate::Pass::branches), how often flow went from one block to another.
+    pub branches: FxHashMap<[u32; 2], u64>,
     /// For a window with a [`Split`](crate::Split).
     pub parts: Parts,
     pub(crate) window: Range<u64>,
@@ -171,6 +175,7 @@ impl Profile {
                 self.adopt(rest, function)
             }
         };
+        self.nodes[node as usize].recurses |= node == parent;
         self.recent[function as usize][parent as usize % WAYS] = (parent, node);
         node
     }
@@ -243,6 +248,7 @@ impl Profile {
         size_of_val(&*self.counts)
             + size_of_val(&*self.visits)
             + 2 * size_of_val(&*self.nodes)
+            + self.branches.capacity() * size_of::<([u32; 2], u64)>()
             + buckets.sum::<usize>()
             + self.parts.heap_size()
     }

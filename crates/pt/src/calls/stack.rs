@@ -1,6 +1,6 @@
 //! A thread's call stack, kept sane through tail calls, unwinding, gaps, and returns from before the trace.
 
-use super::{Chart, Profile, Slice};
+use super::{Chart, Cost, Profile, Slice, Watch, WholeCall};
 use crate::flow::{Action, Step};
 use crate::{Gap, Role};
 
@@ -38,11 +38,13 @@ pub(crate) struct Frame {
 }
 
 /// Where a stack reports to.
+#[derive(Default)]
 pub(crate) struct Observers<'a> {
     pub thread: u32,
     pub profile: Option<&'a mut Profile>,
     pub chart: Option<&'a mut Chart>,
-    /// Whether the profile counts this batch.
+    pub watch: Option<&'a mut Watch>,
+    /// Whether the profile and the watch count this batch.
     pub counted: bool,
 }
 
@@ -53,6 +55,7 @@ impl Observers<'_> {
         Observers {
             profile: self.profile.as_deref_mut(),
             chart: self.chart.as_deref_mut(),
+            watch: self.watch.as_deref_mut(),
             ..*self
         }
     }
@@ -104,6 +107,45 @@ impl Stack {
         }
     }
 
+    /// Gives the top frame a node of another tree, and all frames under it one other.
+    pub fn graft(&mut self, under: u32, top: u32) {
+        if let Some((last, others)) = self.frames.split_last_mut() {
+            others.iter_mut().for_each(|frame| frame.node = under);
+            last.node = top;
+        }
+    }
+
+    /// The number of frames.
+    #[inline(always)]
+    pub fn height(&self) -> usize {
+        self.frames.len()
+    }
+
+    /// The function of a frame, and the thread's instructions before it.
+    #[inline(always)]
+    pub fn call_at(&self, frame: usize) -> Option<(u32, u64)> {
+        self.frames.get(frame).map(|it| (it.function, it.before))
+    }
+
+    /// Counts the instructions up to a step, and says what they cost. `counted` moves on from the stream's totals at
+    /// its last step, with the time at which to [apply](Self::apply) this one.
+    #[inline(always)]
+    pub fn pass_to(&mut self, step: &Step, time: u64, counted: &mut Cost) -> Cost {
+        let now = Cost {
+            instructions: step.instructions,
+            time: time.max(self.time),
+            cycles: step.cycles,
+        };
+        let cost = Cost {
+            instructions: now.instructions - counted.instructions,
+            time: now.time - self.time,
+            cycles: now.cycles.saturating_sub(counted.cycles),
+        };
+        *counted = now;
+        self.instructions += cost.instructions;
+        cost
+    }
+
     #[inline(always)]
     pub fn depth(&self) -> i32 {
         self.frames.len() as i32 - self.callers.len() as i32
@@ -151,6 +193,18 @@ impl Stack {
         if let Some(profile) = to.profile.as_mut().filter(|_| whole && to.counted) {
             let away = self.away - frame.away;
             profile.time_call(frame.function, to.thread, frame.start..self.time, away);
+        }
+        if let Some(watch) = &mut to.watch
+            && watch.function == frame.function
+            && whole
+            && to.counted
+        {
+            watch.calls.push(WholeCall {
+                thread: to.thread,
+                time: frame.start..self.time,
+                instructions: frame.before..self.instructions,
+                frame: self.frames.len(),
+            });
         }
         if frame.origin == Origin::FarCall {
             self.away = frame.away + (self.time - frame.start);
@@ -436,7 +490,7 @@ impl Stack {
                 self.pop(to, true);
                 self.settle(to, step);
             }
-            Action::Tick | Action::Block => {}
+            Action::Tick | Action::Block | Action::Branch => {}
             _ => self.apply_rare(&mut to.lend(), step, since),
         }
     }
@@ -485,7 +539,7 @@ impl Stack {
                 (self.time, self.paused) = (since, Some((step.function, 0)))
             }
             Action::Pause => self.paused = Some((step.function, step.address)),
-            Action::Call | Action::Tick | Action::Block => {}
+            Action::Call | Action::Tick | Action::Block | Action::Branch => {}
         }
     }
 }

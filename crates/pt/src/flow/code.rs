@@ -46,6 +46,17 @@ pub(crate) enum End {
     Missing,
 }
 
+/// How flow goes from one block to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    /// With no branch, or one that was not taken.
+    FallThrough,
+    /// By a jump or a call.
+    Taken,
+    /// By a return.
+    Return,
+}
+
 /// Instructions that run in a row, within one function. Blocks may overlap.
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
@@ -66,6 +77,8 @@ pub struct Block {
     pub bytes: u16,
     /// Its length in instructions.
     pub instructions: u16,
+    /// Where its last instruction starts in it.
+    last: u16,
     /// 16, 32 or 64.
     pub width: u8,
     pub(crate) end: End,
@@ -88,7 +101,7 @@ impl Block {
         while self.instructions < MOST_INSTRUCTIONS
             && (self.bytes == 0 || u64::from(self.bytes) < room)
         {
-            let mut instruction = decoder.decode();
+            let (mut instruction, at) = (decoder.decode(), self.bytes);
             if instruction.code() != Op::INVALID {
                 self.bytes += instruction.len() as u16;
                 loads_stack |= instruction.mnemonic() == Mnemonic::Mov
@@ -102,12 +115,34 @@ impl Block {
                 return;
             }
             self.instructions += 1;
-            self.end = End::Fall;
+            (self.end, self.last) = (End::Fall, at);
             if let Some(end) = classify(&instruction) {
                 let is_long = end == End::IndirectJump && loads_stack;
                 self.end = if is_long { End::LongJump } else { end };
                 return self.target = instruction.near_branch_target();
             }
+        }
+    }
+
+    /// The stated address of its last instruction.
+    pub fn last_address(&self) -> u64 {
+        self.start.wrapping_add(self.last.into())
+    }
+
+    /// Whether flow comes back to the instruction after it, if all goes well.
+    pub fn is_call(&self) -> bool {
+        matches!(self.end, End::Call | End::IndirectCall | End::FarCall)
+    }
+
+    /// How flow went from it to another.
+    pub fn transfer(&self, to: &Self) -> Transfer {
+        match self.end {
+            End::Fall | End::MovCr3 => Transfer::FallThrough,
+            End::Conditional if (to.image, to.start) == (self.image, self.successor(0)) => {
+                Transfer::FallThrough
+            }
+            End::Return | End::FarReturn => Transfer::Return,
+            _ => Transfer::Taken,
         }
     }
 
@@ -278,6 +313,7 @@ impl Code {
             function: function.id,
             bytes: 0,
             instructions: 0,
+            last: 0,
             width,
             end: End::Missing,
             role: function.role,

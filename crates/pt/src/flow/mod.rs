@@ -6,7 +6,7 @@ mod machine;
 mod recorder;
 mod walker;
 
-pub use code::{Block, Code};
+pub use code::{Block, Code, Transfer};
 pub use machine::{Function, Gap, GapCount, Machine, Pace, Place, Role, Timer, Turn};
 pub(crate) use recorder::{Action, Step, Steps};
 pub(crate) use walker::World;

@@ -31,6 +31,8 @@ pub(crate) enum Action {
     Tick,
     /// Block number `function` ran at the runtime `address`.
     Block,
+    /// Flow went from block number `function` to block number `address`.
+    Branch,
 }
 
 #[derive(Clone, Copy, Debug)]

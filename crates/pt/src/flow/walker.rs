@@ -13,6 +13,8 @@ pub(crate) struct World<'a> {
     pub gaps: &'a mut GapCount,
     /// Whether every block is a step.
     pub detailed: bool,
+    /// Whether the way from each block to the next is one too. Runs skip them unless `detailed`.
+    pub branches: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,6 +165,14 @@ impl Walker {
                 .at(world.machine, self.process, address, self.width, self.time);
     }
 
+    /// Flow has come from a block to the current one.
+    #[inline(always)]
+    fn note_branch(&mut self, world: &World, from: u32) {
+        if world.branches {
+            (self.recorder).push(Action::Branch, from, Role::Unnamed, self.block.into());
+        }
+    }
+
     /// Records how flow came from function `from` to the current block.
     #[inline(always)]
     fn arrive(&mut self, world: &mut World, from: u32, action: Action, address: u64) {
@@ -261,6 +271,7 @@ impl Walker {
         if call {
             self.call(world, id, after);
         }
+        self.note_branch(world, id);
         self.arrive(
             world,
             function,
@@ -413,12 +424,14 @@ impl Walker {
 
     #[inline(always)]
     fn compressed_return(&mut self, world: &mut World) {
-        self.execute(world, self.block);
+        let id = self.block;
+        self.execute(world, id);
         if let Some((address, back)) = self.returns.pop() {
             match world.code.blocks.get(back as usize) {
                 Some(block) => (self.block, self.bias) = (back, address.wrapping_sub(block.start)),
                 None => self.locate(world, address),
             }
+            self.note_branch(world, id);
             self.arrive(world, 0, Action::Return, address);
         } else {
             world.gaps.unknown_returns += 1;
@@ -444,13 +457,14 @@ impl Walker {
             }
         };
         let from = world.code.blocks[self.block as usize].function;
-        let after = self.execute(world, self.block);
+        let (id, after) = (self.block, self.execute(world, self.block));
         match action {
             Action::Call => self.call(world, self.block, after),
             Action::Return => _ = self.returns.pop(),
             _ => {}
         }
         self.locate(world, target);
+        self.note_branch(world, id);
         self.arrive(
             world,
             from,

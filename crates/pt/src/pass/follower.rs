@@ -39,6 +39,8 @@ pub(super) struct Follower {
     pub horizon: u64,
     /// Times, in order and apart. In a batch that touches any of them, each block is a step.
     pub detailed: Vec<RangeInclusive<u64>>,
+    /// Whether each branch is a step too.
+    pub branches: bool,
     pub gaps: GapCount,
     /// Only a pass over the whole trace has these.
     pub milestones: Vec<Vec<(u64, u64)>>,
@@ -56,6 +58,7 @@ impl Follower {
             decoders,
             horizon,
             detailed: Vec::new(),
+            branches: false,
             gaps: GapCount::default(),
             milestones: Vec::new(),
             decoded: 0,
@@ -103,6 +106,7 @@ impl Follower {
             machine: trace.machine,
             gaps: &mut self.gaps,
             detailed: detailed_from.is_some_and(|from| from <= start),
+            branches: self.branches,
         };
         let (decoder, bytes) = (&mut self.decoders[stream], &trace.streams[stream]);
         let offset = decoder.offset();

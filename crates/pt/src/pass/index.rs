@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::calls::Stack;
 use crate::flow::Decoder;
-use crate::{Chart, Cost, GapCount, Pace};
+use crate::{Chart, Cost, GapCount, Pace, WholeCall};
 
 /// Checkpoints lie at least this many bytes of trace apart.
 const CHECKPOINT_BYTES: u64 = 1 << 15;
@@ -54,6 +54,24 @@ impl Index {
     pub(super) fn before(&self, time: u64) -> Option<&Checkpoint> {
         let after = (self.checkpoints).partition_point(|it| it.books.frontier < time);
         self.checkpoints.get(after.saturating_sub(1))
+    }
+
+    /// Sorts calls into groups between which a pass can skip to a checkpoint.
+    pub fn legs(&self, mut calls: Vec<WholeCall>) -> Vec<Vec<WholeCall>> {
+        calls.sort_by_key(|call| call.time.start);
+        let (mut legs, mut end) = (Vec::<Vec<WholeCall>>::new(), 0);
+        for call in calls {
+            let from = self
+                .before(call.time.start)
+                .map_or(0, |it| it.books.frontier);
+            let is_near = from <= end;
+            end = end.max(call.time.end);
+            match legs.last_mut().filter(|_| is_near) {
+                Some(leg) => leg.push(call),
+                None => legs.push(vec![call]),
+            }
+        }
+        legs
     }
 
     /// The depth of a thread's outermost function, which is 0 or less.

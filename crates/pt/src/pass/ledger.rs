@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::follower::Sink;
 use super::index::{Books, Checkpoint, spacing};
-use crate::calls::{Batch, Observers, Stack, slot};
+use crate::calls::{Batch, Observers, Stack, Watch, slot};
 use crate::flow::{Decoder, Steps};
-use crate::{Chart, Cost, Profile, Timer, Turn, Window};
+use crate::{Chart, Cost, Dissection, Profile, Timer, Turn, Window};
 
 /// Cuts calls to the time that their threads spent in some contexts.
 #[derive(Debug)]
@@ -43,6 +43,9 @@ pub(super) struct Ledger {
     pub window: Option<Window>,
     pub profile: Option<Profile>,
     pub chart: Option<Chart>,
+    pub watch: Option<Watch>,
+    /// A pass that has this does nothing else.
+    pub dissection: Option<Dissection>,
     /// Only a pass for calls in some of the contexts has this.
     pub stays: Option<Stays>,
     /// Only a pass over the whole trace keeps these.
@@ -71,9 +74,8 @@ impl Ledger {
         {
             Arc::make_mut(stack).close(&mut Observers {
                 thread: thread as u32,
-                profile: None,
                 chart: Some(&mut chart),
-                counted: false,
+                ..Observers::default()
             });
         }
         chart.finish();
@@ -94,6 +96,7 @@ impl Ledger {
             thread,
             profile: self.profile.as_mut(),
             chart: self.chart.as_mut(),
+            watch: self.watch.as_mut(),
             counted: contexts.is_none_or(|contexts| has(contexts, context)),
         };
         if thread as usize >= books.stacks.len() {
@@ -105,7 +108,10 @@ impl Ledger {
             stays.follow(context, stack, &mut to);
         }
         let counted = slot(&mut books.counted, stream, Cost::default());
-        batch.book(stack, counted, &mut to, self.window.as_ref());
+        match &mut self.dissection {
+            Some(dissection) => dissection.book(batch, stack, counted),
+            None => batch.book(stack, counted, &mut to, self.window.as_ref()),
+        }
         books.frontier = books.frontier.max(stack.time);
     }
 

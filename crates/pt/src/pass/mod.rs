@@ -6,12 +6,12 @@ mod ledger;
 #[cfg_attr(target_family = "wasm", path = "serial.rs")]
 mod pipeline;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use crate::calls::Observers;
+use crate::calls::{Observers, Watch};
 use crate::flow::Decoder;
-use crate::{Chart, Pace, Profile, Settings, Slice, Stream, Survey, Window};
+use crate::{Chart, Dissection, Pace, Profile, Settings, Slice, Stream, Survey, WholeCall, Window};
 use follower::Follower;
 pub use follower::Trace;
 use index::Checkpoint;
@@ -71,6 +71,13 @@ impl Pass {
         pass
     }
 
+    /// Like [`Self::profile`] for a window with blocks, and it also fills [`Profile::branches`].
+    pub fn branches(index: &Index, window: Window) -> Self {
+        let mut pass = Self::profile(index, window);
+        pass.follower.branches = true;
+        pass
+    }
+
     /// A pass for the calls in a window, at a finer resolution than [`Index::chart`] has, and in about `budget` slices at most.
     pub fn chart(index: &Index, window: Range<u64>, resolution: u64, budget: usize) -> Self {
         // The crowds of the whole chart stand for calls that start and end within this margin.
@@ -100,6 +107,42 @@ impl Pass {
         pass
     }
 
+    /// A pass for the calls of a function that [`Profile::durations`] counts in a window. They are taken with
+    /// [`Self::take_whole_calls`] as it goes.
+    pub fn whole_calls(index: &Index, window: Window, function: u32) -> Self {
+        let mut pass = Self::resume(index, window.time.start, window.time.end);
+        let calls = Vec::new();
+        (pass.ledger.watch, pass.ledger.window) = (Some(Watch { function, calls }), Some(window));
+        pass
+    }
+
+    /// Those that have ended since it was last asked.
+    pub fn take_whole_calls(&mut self) -> impl Iterator<Item = WholeCall> {
+        let Ledger { watch, window, .. } = &mut self.ledger;
+        let time = window.as_ref().map_or(0..0, |it| it.time.clone());
+        let ended = watch.iter_mut().flat_map(|it| it.calls.drain(..));
+        ended.filter(move |call| time.start <= call.time.start && call.time.end <= time.end)
+    }
+
+    /// A pass that adds one of [`Index::legs`] to a dissection. None of its calls may lie inside another.
+    pub fn dissect(index: &Index, leg: &[WholeCall], mut dissection: Dissection) -> Self {
+        let mut detailed = Vec::<RangeInclusive<u64>>::new();
+        for Range { start, end } in leg.iter().map(|call| call.time.clone()) {
+            let touching = detailed.pop_if(|last| start <= *last.end());
+            detailed.push(touching.map_or(start..=end, |it| *it.start()..=end.max(*it.end())));
+        }
+        let start = detailed.first().map_or(0, |it| *it.start());
+        let mut pass = Self::resume(index, start, detailed.last().map_or(0, |it| *it.end()));
+        dissection.want(leg);
+        (pass.follower.detailed, pass.ledger.dissection) = (detailed, Some(dissection));
+        pass
+    }
+
+    /// The outcome of [`Self::dissect`].
+    pub fn finish_dissection(self) -> Option<Dissection> {
+        self.ledger.dissection
+    }
+
     /// The calls that have ended. Those of one thread come in the order of their ends, callees before callers.
     pub fn take_calls(&mut self) -> impl Iterator<Item = Slice> {
         self.ledger.chart.iter_mut().flat_map(Chart::drain)
@@ -121,9 +164,8 @@ impl Pass {
         {
             let to = &mut Observers {
                 thread: thread as u32,
-                profile: None,
                 chart: Some(&mut chart),
-                counted: false,
+                ..Observers::default()
             };
             if stays.is_none_or(|stays| stays.is_here.get(thread) == Some(&true)) {
                 let time = self.follower.horizon.min(end.time);

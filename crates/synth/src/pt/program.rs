@@ -23,6 +23,8 @@ pub enum Program {
     Branchy,
     /// Shared libraries, longjmp, C++ exceptions and a signal
     Dynamic,
+    /// The server with a cache that is large enough from the start
+    SizedServer,
 }
 
 fn compile(folder: &Path, compiler: &str, arguments: &str) -> io::Result<()> {
@@ -52,19 +54,23 @@ fn compile(folder: &Path, compiler: &str, arguments: &str) -> io::Result<()> {
 impl Program {
     /// The name of its binary.
     pub fn name(self) -> &'static str {
-        ["server", "server32", "branchy", "dynamic"][self as usize]
+        ["server", "server32", "branchy", "dynamic", "sized-server"][self as usize]
     }
 
     /// Leaves its sources and binaries in `folder`, and returns the binary's path.
     pub fn build(self, folder: &Path) -> io::Result<PathBuf> {
         std::fs::create_dir_all(folder)?;
         let (sources, options) = match self {
-            Self::Server => ([0, 1], "server.c"),
+            Self::Server | Self::SizedServer => ([0, 1], "server.c"),
             Self::Server32 => ([0, 1], "server.c -m32 -DREQUESTS=4"),
             Self::Branchy => ([0, 2], "branchy.c"),
             Self::Dynamic => ([3, 4], "dynamic.cpp -L. -lapply -Wl,-rpath,$ORIGIN,-z,lazy"),
         };
         for (name, text) in sources.map(|index| SOURCES[index]) {
+            let text = match self {
+                Self::SizedServer => &text.replace("cache_size = 16", "cache_size = 1024"),
+                _ => text,
+            };
             std::fs::write(folder.join(name), text)?;
         }
         let name = self.name();

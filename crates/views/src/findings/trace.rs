@@ -1,12 +1,13 @@
 //! What stands out in a trace: the function that takes most, and a call that took far longer than its like.
 
+use engine::calls::Distribution;
 use engine::dimension::FUNCTION;
 use engine::{Calls, Selection, measure};
-use pt::{Bucket, Pace, Packet};
+use pt::{Bucket, Pace};
 use report::{Basis, Worth};
 use report::{Finding, Link, Severity, Span, format, parameter};
 
-use crate::trace::{ChosenCall, basis, duration, median};
+use crate::trace::{ChosenCall, basis, duration};
 
 /// A call stands out if it took this many times as long as most of its function's, of which there are at least so many.
 const OUTLIER: u64 = 10;
@@ -65,19 +66,13 @@ async fn slow_call(trace: &Calls<'_>) -> Option<Finding> {
         |&it: &u32| !trace.is_gap(it) && passing.as_ref().is_none_or(|all| all[it as usize]);
     let score = |time: u64| time as f64 / totals.all.time.max(1) as f64;
     // Under MTC or TSC alone, the duration of a short call is a guess.
-    let certain = match trace
-        .settings
-        .mtc_ticks()
-        .filter(|_| trace.count(Packet::Mtc(0)) > 0)
-    {
-        _ if trace.has_cycles() || !trace.is_timed() => 0,
-        Some(ticks) => trace.timebase.length(ticks).saturating_mul(OUTLIER),
-        None => u64::MAX,
-    };
+    let certain = trace
+        .grain()
+        .map_or(u64::MAX, |it| it.saturating_mul(OUTLIER));
     // A call is judged by the time that it ran. It is not to blame if its thread was preempted or interrupted.
     let outlier = |function: u32| {
         let buckets = totals.profile.durations(function);
-        let usual = Bucket::least(median(buckets)? + 1);
+        let usual = Bucket::least(Distribution(buckets).bucket(50)? + 1);
         let calls = buckets.iter().map(|bucket| bucket.calls).sum::<u64>();
         let busiest = buckets.iter().map(|bucket| &bucket.busiest);
         let call = busiest.max_by_key(|call| call.running)?;

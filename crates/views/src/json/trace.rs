@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use engine::calls::MatchedFunction;
 use engine::dimension::FUNCTION;
 use engine::{Calls, Selection, Value, measure};
 use pt::{Packet, Survey};
@@ -16,6 +17,27 @@ pub struct Trace {
     streams: Vec<Stream>,
     gaps: Gaps,
     needs: Vec<Need>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function_changes: Option<Vec<FunctionChange>>,
+}
+
+#[derive(Serialize)]
+struct Change {
+    baseline: u64,
+    value: u64,
+}
+
+#[derive(Serialize)]
+struct FunctionChange {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    calls: Option<Change>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<Change>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    self_ns: Option<Change>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    total_ns: Option<Change>,
 }
 
 #[derive(Serialize)]
@@ -95,11 +117,38 @@ fn stream(trace: &Calls, stream: usize, survey: &Survey) -> Stream {
     }
 }
 
+/// `None` unless the code of both traces could be followed.
+async fn function_changes(trace: &Calls<'_>) -> Option<Vec<FunctionChange>> {
+    let baseline = trace
+        .baseline()
+        .await
+        .filter(|it| it.has_flow() && trace.has_flow())?;
+    let change = |pair: Option<[u64; 2]>| pair.map(|[baseline, value]| Change { baseline, value });
+    let in_ns = |pair| change(pair).filter(|_| trace.axis.unit == TimeUnit::Nanoseconds);
+    let entry = |MatchedFunction { name, ran }| FunctionChange {
+        name,
+        calls: change(ran.calls),
+        instructions: change(ran.instructions),
+        self_ns: in_ns(ran.self_time),
+        total_ns: in_ns(ran.total_time),
+    };
+    Some(
+        trace
+            .compared_with(&baseline)
+            .await
+            .rows
+            .into_iter()
+            .map(entry)
+            .collect(),
+    )
+}
+
 pub async fn of(trace: Option<&Calls<'_>>) -> Option<Trace> {
     let trace = trace?;
     let (gaps, streams) = (trace.flow.index.gaps, trace.surveys.iter().enumerate());
     let needs = needed(trace).into_iter();
     Some(Trace {
+        function_changes: function_changes(trace).await,
         instructions: trace
             .table(&[], &[measure::INSTRUCTIONS])
             .await

@@ -15,6 +15,7 @@ mod off_cpu;
 mod overview;
 mod packets;
 mod records;
+mod slow_calls;
 mod sve;
 mod targets;
 
@@ -29,6 +30,7 @@ pub const ALL: &[Tab] = &[
     memory::TAB,
     branches::TAB,
     calls::TAB,
+    slow_calls::TAB,
     off_cpu::TAB,
     code::TAB,
     compare::TAB,

@@ -1,7 +1,7 @@
 //! The one call that a view has chosen.
 
 use engine::Calls;
-use pt::Bucket;
+use pt::{Bucket, WholeCall};
 use report::{Link, Span, parameter};
 
 use crate::params::Params;
@@ -29,6 +29,13 @@ impl ChosenCall {
         Self {
             thread: bucket.thread,
             span: Span(bucket.slowest.start, bucket.slowest.end),
+        }
+    }
+
+    pub fn whole(call: &WholeCall) -> Self {
+        Self {
+            thread: call.thread,
+            span: Span(call.time.start, call.time.end),
         }
     }
 

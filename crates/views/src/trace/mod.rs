@@ -1,9 +1,11 @@
 //! What the views of an Intel PT trace share.
 
 mod call;
+mod durations;
 mod needs;
 
 pub use call::{ChosenCall, median};
+pub use durations::histogram;
 use engine::Calls;
 use model::Task;
 use model::trace::Owner;
@@ -23,6 +25,13 @@ pub fn duration(trace: &Calls, length: u64) -> String {
 
 pub fn duration_cell(trace: &Calls, length: u64) -> Cell {
     Cell::Labelled(length as f64, duration(trace, length))
+}
+
+/// The function that the filters pick, if it is only one.
+pub fn only_function(trace: &Calls) -> Option<u32> {
+    let passing = trace.passing_functions()?;
+    let mut picked = (0..).zip(passing).filter(|it| it.1).map(|it| it.0);
+    picked.next().filter(|_| picked.next().is_none())
 }
 
 /// What the shares of a trace are shares of.

@@ -3,6 +3,7 @@
 mod dump;
 mod figures;
 mod samples;
+mod trace;
 
 use report::Role;
 
@@ -13,6 +14,7 @@ pub const TAB: Tab = Tab {
     title: "Compare",
     sections: &[
         dump::SECTION,
+        trace::SECTION,
         Section::Samples(
             |samples| samples.engine.dataset(Role::Baseline).has_data(),
             |samples, params| Box::pin(samples::panels(samples, params)),

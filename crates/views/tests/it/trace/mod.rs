@@ -7,6 +7,7 @@ mod groups;
 mod loops;
 mod peers;
 mod sharing;
+mod slow;
 mod system;
 mod threads;
 
@@ -31,7 +32,7 @@ struct Run {
 }
 
 fn run(program: Program) -> &'static Run {
-    static RUNS: [OnceLock<Run>; 4] = [const { OnceLock::new() }; 4];
+    static RUNS: [OnceLock<Run>; 5] = [const { OnceLock::new() }; 5];
     RUNS[program as usize].get_or_init(|| {
         let binary = program.build(&folder().join(program.name())).unwrap();
         let recording = synth::pt::record(&binary, &[]).unwrap();
