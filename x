@@ -5,18 +5,19 @@ cd "$(dirname "$0")"
 
 task=${1:-help}
 case $task in
-serve | build | test | bench | dist | install | test-arm | fuzz) shift ;;
+serve | build | test | bench | dist | install | test-arm | test-spark | fuzz) shift ;;
 *)
     cat <<'USAGE'
 usage: ./x TASK
-  serve     build the viewer and serve it on loopback (--port N)
-  build     the site in dist/, the companion in target/release/auxscope
-  test      every check
-  bench     speed and memory against the peers
-  dist      archives of the site and the static companion
-  install   put the companion on PATH
-  test-arm  run the Arm builds under QEMU
-  fuzz      fuzz the parsers
+  serve       build the viewer and serve it on loopback (--port N)
+  build       the site in dist/, the companion in target/release/auxscope
+  test        every check
+  bench       speed and memory against the peers
+  dist        archives of the site and the static companion
+  install     put the companion on PATH
+  test-arm    run the Arm builds under QEMU
+  test-spark  read the Parquet exports with Spark
+  fuzz        fuzz the parsers
 USAGE
     [[ $task =~ ^(help|-h|--help)$ ]] || exit 2
     exit

@@ -80,7 +80,8 @@ test("a second run of the same program is within noise", async ({
   const chooser = page.waitForEvent("filechooser");
   await page.getByRole("button", { name: "Compare", exact: true }).click();
   await (await chooser).setFiles(baseline);
-  await viewer.tab("Compare");
+  await expect(page.getByRole("tab", { selected: true })).toHaveText("Compare");
+  await viewer.settle();
   const saxpy = (await viewer.rows("compare-rows")).find((row) => row.Function === "saxpy");
   const [before, after] = [old, truth].map((run) => (100 * run.by_function.saxpy.records) / run.totals.records);
   expect(saxpy).toMatchObject({ Baseline: `${before.toFixed(1)}%`, Now: `${after.toFixed(1)}%` });

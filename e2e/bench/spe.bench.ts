@@ -1,7 +1,7 @@
 // SPE: speed, memory, size and growth. docs/performance.md has the figures.
 
 import { execFileSync } from "node:child_process";
-import { rmSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { count, expect, type SpeTruth, test, type Viewer } from "../support/index.ts";
 import { input, inTurns, median, ms, peakMemory, print, timeLoad, timeProgram, timeRead, timeView } from "./measure.ts";
 import { timePerfetto } from "./perfetto.ts";
@@ -28,6 +28,19 @@ test("auxscope report against perf report", async () => {
     () => timeProgram("perf", "report", "--stdio", "--itrace=i1i", "--input", path),
   );
   print("perf report / auxscope report, 1M records", perf / ours, ["at least", 10], `${ms(perf)} / ${ms(ours)}`);
+});
+
+test("Parquet against CSV", async () => {
+  const { path } = capture(4_000_000);
+  const exported = (kind: string) => () => {
+    rmSync(`${path}.${kind}`, { force: true });
+    return timeProgram("auxscope", "export", path, "--as", kind, "-o", `${path}.${kind}`);
+  };
+  const [csv, parquet] = await inTurns(5, exported("records"), exported("parquet"));
+  print("export as CSV / as Parquet, 4M records", csv / parquet, ["at least", 2], `${ms(csv)} / ${ms(parquet)}`);
+  const [large, small] = ["records", "parquet"].map((kind) => statSync(`${path}.${kind}`).size);
+  print("bytes of CSV / of Parquet, 4M records", large / small, ["at least", 5], `${count(large)} / ${count(small)}`);
+  for (const kind of ["records", "parquet"]) rmSync(`${path}.${kind}`);
 });
 
 test("the page against Perfetto", async ({ viewer, browser }) => {

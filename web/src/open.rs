@@ -280,6 +280,9 @@ async fn loaded(app: App, opened: Opened, drop: (Role, Files), cause: Cause) {
         app.identity.set_value(opened.identity);
         app.rewrite();
     }
+    if cause == Cause::User && drop.0 == Role::Baseline && opened.refusals.is_empty() {
+        untrack(|| app.follow(&report::Link::to(parameter::TAB, "compare")));
+    }
     if cause != Cause::Again {
         opened.refusals.into_iter().for_each(|it| app.fail(it));
         opened.notices.into_iter().for_each(|it| app.inform(it));

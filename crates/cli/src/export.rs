@@ -23,6 +23,8 @@ enum Kind {
     Perfetto,
     /// Calls and samples, as a profile for Firefox Profiler
     Firefox,
+    /// The records, calls or readings as Parquet. A folder of runs gives a partitioned data set
+    Parquet,
     /// The findings, as Markdown
     Findings,
 }
@@ -33,6 +35,7 @@ enum Kind {
   auxscope export perf.data --binary ./prog --set op=load -o loads.csv
   auxscope export perf.data | duckdb -c \"SELECT cpu, count(*) FROM read_csv('/dev/stdin') GROUP BY cpu\"
   auxscope export perf.data --as perfetto -o trace.json
+  auxscope export captures/ --as parquet -o fleet
   auxscope export perf.data --table hot --set by=thread")]
 pub struct Args {
     #[command(flatten)]
@@ -49,8 +52,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
+    let path = args.output.as_deref().filter(|path| *path != "-");
+    if let Some(Kind::Parquet) = args.kind {
+        return crate::parquet::run(&args.input, path);
+    }
     let loaded = args.input.load()?;
-    let Some(path) = args.output.as_ref().filter(|path| *path != "-") else {
+    let Some(path) = path else {
         return write(args, &loaded, &mut io::stdout().lock());
     };
     let mut output = Output::derive(path, FileKind::Other, &loaded.inputs)?;
@@ -88,7 +95,7 @@ fn write(args: &Args, loaded: &Loaded, out: &mut dyn Write) -> anyhow::Result<()
         (Some(Kind::Counters), _) => (Export::Counters, "counts"),
         (Some(Kind::Perfetto), _) => (Export::Perfetto, "calls or samples"),
         (Some(Kind::Firefox), _) => (Export::Firefox, "calls or samples"),
-        (None, _) => (
+        (None | Some(Kind::Parquet), _) => (
             offered.first().cloned().unwrap_or(Export::Records),
             "records, calls or counts",
         ),

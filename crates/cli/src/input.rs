@@ -10,11 +10,12 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use report::{Role, View};
-use views::Session;
+use views::{FileKind, Session};
 use walkdir::WalkDir;
 
 use crate::bundle::{Bundle, Capture, Content, Search};
 use crate::output::{Inputs, say};
+use crate::runs::Run;
 use crate::storage::OnDisk;
 
 const BLOCK: usize = 256 << 10;
@@ -23,13 +24,20 @@ const BLOCK: usize = 256 << 10;
 pub struct Input {
     /// A capture, dump or bundle, and any files or folders that go with it; - is standard input
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// A binary, debug file, symbol list or folder of them. BASE is the load bias, for a raw trace
-    #[arg(long, value_name = "PATH[@BASE]", value_parser = binary)]
-    binary: Vec<(PathBuf, Option<u64>)>,
+    pub files: Vec<PathBuf>,
     /// A capture or dump to compare with, and the files that go with it
     #[arg(long, value_name = "FILE")]
     baseline: Vec<PathBuf>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+/// How files are read.
+#[derive(clap::Args)]
+pub struct Options {
+    /// A binary, debug file, symbol list or folder of them. BASE is the load bias, for a raw trace
+    #[arg(long, value_name = "PATH[@BASE]", value_parser = binary)]
+    binary: Vec<(PathBuf, Option<u64>)>,
     /// The core, when the file lacks it or has it wrong: a MIDR, or a name such as Graviton3 or "N2 r0p3"
     #[arg(long, value_name = "NAME", value_parser = core)]
     midr: Option<pmu::Midr>,
@@ -90,6 +98,36 @@ fn parameter(text: &str) -> Result<(String, String), &'static str> {
 impl Input {
     /// Fails when a file that was named cannot be read, or when nothing could be.
     pub fn load(&self) -> anyhow::Result<Loaded> {
+        self.options.load(&self.files, &self.baseline)
+    }
+}
+
+/// Why some files gave no capture or dump.
+#[derive(Debug)]
+struct NoData(String);
+
+impl std::fmt::Display for NoData {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Options {
+    /// `None` for a file that neither looks like a run nor turns out to be one.
+    pub fn load_run(&self, run: &Run) -> anyhow::Result<Option<Loaded>> {
+        match self.load(&run.files(), &[]) {
+            Err(error) if run.kind == FileKind::Other && error.is::<NoData>() => {
+                say(format!(
+                    "skipped {}, which is no capture or dump",
+                    run.path.display()
+                ));
+                Ok(None)
+            }
+            loaded => loaded.map(Some),
+        }
+    }
+
+    fn load(&self, files: &[PathBuf], baseline: &[PathBuf]) -> anyhow::Result<Loaded> {
         if let Some(misread) = views::check(&self.view()).into_iter().next() {
             return Err(
                 clap::Error::raw(clap::error::ErrorKind::InvalidValue, misread.message).into(),
@@ -100,22 +138,14 @@ impl Input {
         self.search.check()?;
         let binaries = self.binary.iter().map(|(path, _)| path);
         // A slip in the last name is told before the first file is read.
-        for path in self
-            .files
-            .iter()
-            .chain(binaries.clone())
-            .chain(&self.baseline)
-        {
+        for path in files.iter().chain(binaries.clone()).chain(baseline) {
             if path != Path::new("-") {
                 path.metadata().with_context(|| unreadable(path))?;
             }
         }
         for (role, paths) in [
-            (
-                Role::Main,
-                self.files.iter().chain(binaries).collect::<Vec<_>>(),
-            ),
-            (Role::Baseline, self.baseline.iter().collect()),
+            (Role::Main, files.iter().chain(binaries).collect::<Vec<_>>()),
+            (Role::Baseline, baseline.iter().collect()),
         ] {
             session.begin(role);
             self.format
@@ -132,7 +162,7 @@ impl Input {
                         .is_empty()
                         .then(|| "there is no capture or dump among these files".to_owned()),
                 );
-                bail!("{}", refusals.join("\n"));
+                bail!(NoData(refusals.join("\n")));
             }
             refusals.extend(opened.notices);
             let needs = self.needs(&paths, &session, role)?;

@@ -3,14 +3,17 @@
 mod bundle;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 mod capture;
+mod compare;
 mod elf;
 mod export;
 mod input;
 mod kcore;
 mod output;
 mod pack;
+mod parquet;
 mod query;
 mod report;
+mod runs;
 mod share;
 mod site;
 mod storage;
@@ -43,6 +46,7 @@ enum Command {
     Doctor(capture::doctor::Args),
     Report(report::Args),
     Query(query::Args),
+    Compare(compare::Args),
     Export(export::Args),
     /// Bundle a capture with its binaries into one archive for the viewer
     Pack(pack::Args),
@@ -69,6 +73,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Doctor(args) => capture::doctor::run(&capture::Host::local(), &args)?,
         Command::Report(args) => report::run(args)?,
         Command::Query(args) => query::run(&args)?,
+        Command::Compare(args) => return compare::run(&args),
         Command::Export(args) => export::run(&args)?,
         Command::Pack(args) => pack::run(&args)?,
         Command::View(args) => view::run(&args)?,

@@ -47,7 +47,7 @@ pub struct Args {
     no_symbols: bool,
 }
 
-fn base_url(text: &str) -> Result<String, &'static str> {
+pub fn base_url(text: &str) -> Result<String, &'static str> {
     let rest = text.trim().split_once("://").filter(|(scheme, rest)| {
         matches!(&*scheme.to_lowercase(), "http" | "https") && !rest.is_empty()
     });

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cell, Column, Finding, Severity, Summary, Table};
+use crate::{Body, Cell, Column, ColumnKind, Finding, Panel, Severity, Summary, Table};
 
 /// What the worker and `auxscope export` write.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,6 +121,48 @@ fn literal(text: &str) -> String {
         escaped.push(if letter.is_control() { ' ' } else { letter });
     }
     escaped
+}
+
+/// The panels that are text, findings or tables.
+pub fn markdown(panels: &[Panel]) -> String {
+    let mut text = String::new();
+    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+    for panel in panels {
+        if !panel.title.is_empty() {
+            text += &format!("#### {}\n\n", literal(&panel.title));
+        }
+        match &panel.body {
+            Body::Text(words) => text += &format!("{}\n", literal(words)),
+            Body::Findings(all) => text.extend(
+                all.iter()
+                    .map(|it| format!("- **Warning:** {}\n", literal(&it.text))),
+            ),
+            Body::Table(table) => {
+                let rule = |it: &Column| {
+                    if it.kind == ColumnKind::Number {
+                        "--:"
+                    } else {
+                        "---"
+                    }
+                    .to_owned()
+                };
+                text += &line(table.columns.iter().map(|it| literal(&it.title)).collect());
+                text += &line(table.columns.iter().map(rule).collect());
+                text.extend(
+                    table
+                        .rows
+                        .iter()
+                        .map(|row| line(row.cells.iter().map(|it| literal(&it.text())).collect())),
+                );
+            }
+            _ => {}
+        }
+        text += "\n";
+        if !panel.note.is_empty() {
+            text += &format!("{}\n\n", literal(&panel.note));
+        }
+    }
+    text
 }
 
 /// The findings as a list, under a line that says what they are about.

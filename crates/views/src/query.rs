@@ -1,9 +1,7 @@
 //! What `auxscope query` prints: any measures by any dimensions, named as the exports' columns are.
 
-use std::rc::Rc;
-
 use engine::measure::Formula;
-use engine::{Dimension, Group, Measure, Selection, Table, Value, dimension};
+use engine::{Dimension, Group, Measure, Selection, Value, dimension};
 use report::export::Csv;
 use report::{Body, Diagnostic, Panel, Severity, TableBuilder, TimeUnit, View};
 use serde::ser::{Serialize, SerializeMap, Serializer};
@@ -24,9 +22,12 @@ enum Field {
 
 /// The answer to a query. The largest first measure comes first, unless the first dimension is time.
 pub struct Grouped {
-    by: Vec<Dimension>,
+    /// The dimensions' columns.
+    by: Vec<String>,
     measures: Vec<Measure>,
-    table: Rc<Table>,
+    /// Each by row, and by place among the dimensions or the measures.
+    group: Box<dyn Fn(usize, usize) -> Group>,
+    value: Box<dyn Fn(usize, usize) -> Value>,
     order: Vec<usize>,
     unit: TimeUnit,
     /// Whatever may make the figures mislead, such as a filter that could not be applied.
@@ -70,13 +71,31 @@ fn resolve(
     }
 }
 
-/// Asks the first source that has all of the dimensions and measures.
-pub(crate) async fn grouped(
-    sources: &Sources<'_>,
-    params: &Params,
+/// The items of some lists.
+pub(crate) fn items(lists: &[String]) -> Vec<String> {
+    lists
+        .iter()
+        .flat_map(|it| engine::list_items(it))
+        .map(str::to_owned)
+        .collect()
+}
+
+pub(crate) fn check_unique<'a>(columns: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    let columns = Vec::from_iter(columns);
+    match (1..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
+        Some(at) => Err(format!("{} is asked for twice", columns[at])),
+        None => Ok(()),
+    }
+}
+
+type Chosen<'a> = (&'a dyn Selection, Vec<Dimension>, Vec<Measure>);
+
+/// The first source that has all of the dimensions and measures.
+pub(crate) fn choose<'a>(
+    sources: &'a Sources,
     by: &[String],
     measures: &[String],
-) -> Result<Grouped, String> {
+) -> Result<Chosen<'a>, String> {
     let known = || Vec::from_iter(dimension::all().map(|it| it.column)).join(", ");
     let dimension = |name: &String| {
         dimension::by_column(name)
@@ -89,23 +108,40 @@ pub(crate) async fn grouped(
         .map(|it| Ok::<_, String>((it, resolve(it, &by, measures)?)));
     let (selection, measures) =
         (tries.reduce(Result::or)).ok_or("these files hold no records, calls or counts")??;
-    let columns: Vec<&str> = by
-        .iter()
-        .map(|it| it.column)
-        .chain(measures.iter().map(Measure::column))
-        .collect();
-    if let Some(at) = (1..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
-        return Err(format!("{} is asked for twice", columns[at]));
-    }
+    check_unique((by.iter().map(|it| it.column)).chain(measures.iter().map(Measure::column)))?;
+    Ok((selection, by, measures))
+}
+
+pub(crate) async fn grouped(
+    sources: &Sources<'_>,
+    params: &Params,
+    by: &[String],
+    measures: &[String],
+) -> Result<Grouped, String> {
+    let (selection, by, measures) = choose(sources, by, measures)?;
     let table = selection.table(&by, &measures).await;
-    let mut order: Vec<usize> = (0..table.len()).collect();
-    if by.first() != Some(&dimension::TIME) && !measures.is_empty() {
-        let sizes: Vec<f64> = order
-            .iter()
-            .map(|&row| table.value(row, 0).number().unwrap_or(f64::MIN))
-            .collect();
-        order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
-    }
+    let (columns, groups) = (
+        by.iter().map(|it| it.column.to_owned()).collect(),
+        table.clone(),
+    );
+    let mut grouped = Grouped::new(
+        columns,
+        measures,
+        selection.facets().axis.unwrap_or_default().unit,
+        table.len(),
+        Box::new(move |row, place| groups.group(row, place)),
+        Box::new(move |row, place| table.value(row, place)),
+    );
+    grouped.diagnostics = warnings(sources, params, selection, &by).await;
+    Ok(grouped)
+}
+
+pub(crate) async fn warnings(
+    sources: &Sources<'_>,
+    params: &Params,
+    selection: &dyn Selection,
+    by: &[Dimension],
+) -> Vec<Diagnostic> {
     let mut diagnostics = diagnostics::all(sources, params).await;
     diagnostics.retain(|it| it.severity > Severity::Info);
     // Beside a source that has the dimension, the page only notes this.
@@ -131,15 +167,7 @@ pub(crate) async fn grouped(
         dump.and_then(diagnostics::dump::one_cgroup)
             .map(Diagnostic::warning),
     );
-    let unit = selection.facets().axis.unwrap_or_default().unit;
-    Ok(Grouped {
-        by,
-        measures,
-        table,
-        order,
-        unit,
-        diagnostics,
-    })
+    diagnostics
 }
 
 fn is_range(measure: &Measure) -> bool {
@@ -149,6 +177,33 @@ fn is_range(measure: &Measure) -> bool {
 }
 
 impl Grouped {
+    pub(crate) fn new(
+        by: Vec<String>,
+        measures: Vec<Measure>,
+        unit: TimeUnit,
+        len: usize,
+        group: Box<dyn Fn(usize, usize) -> Group>,
+        value: Box<dyn Fn(usize, usize) -> Value>,
+    ) -> Self {
+        let mut order = Vec::from_iter(0..len);
+        if by.first().is_some_and(|it| it == dimension::TIME.column) {
+            order.sort_by_cached_key(|&row| group(row, 0).number.unwrap_or(u64::MAX));
+        } else if !measures.is_empty() {
+            let sizes =
+                Vec::from_iter((0..len).map(|row| value(row, 0).number().unwrap_or(f64::MIN)));
+            order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+        }
+        Self {
+            by,
+            measures,
+            group,
+            value,
+            order,
+            unit,
+            diagnostics: Vec::new(),
+        }
+    }
+
     pub fn truncate(&mut self, rows: usize) {
         self.order.truncate(rows);
     }
@@ -162,15 +217,11 @@ impl Grouped {
                 name if is_range(measure) => vec![format!("{name}_low"), format!("{name}_high")],
                 name => vec![name.to_owned()],
             });
-        self.by
-            .iter()
-            .map(|it| it.column.to_owned())
-            .chain(measures)
-            .collect()
+        self.by.iter().cloned().chain(measures).collect()
     }
 
     fn fields(&self, row: usize) -> Vec<Field> {
-        let group = |(place, &by): (usize, &Dimension)| match self.table.group(row, place) {
+        let group = |(place, by): (usize, &String)| match (self.group)(row, place) {
             Group {
                 is_absent: true, ..
             } => Field::Absent,
@@ -178,12 +229,14 @@ impl Grouped {
                 number: Some(number),
                 key,
                 ..
-            } if by == dimension::TIME || key == number.to_string() => Field::Integer(number),
+            } if by == dimension::TIME.column || key == number.to_string() => {
+                Field::Integer(number)
+            }
             Group { key, .. } => Field::Text(key),
         };
         let mut fields: Vec<Field> = self.by.iter().enumerate().map(group).collect();
         for (place, measure) in self.measures.iter().enumerate() {
-            match self.table.value(row, place) {
+            match (self.value)(row, place) {
                 Value::Bounds { low, high, .. } => {
                     fields.extend([low, high].map(|it| Field::Real(100.0 * it)))
                 }
@@ -215,15 +268,15 @@ impl Grouped {
 
     /// For people: with labels, units and rounding.
     pub fn panel(&self) -> Panel {
-        let (table, order) = (&self.table, &self.order);
+        let order = &self.order;
         let mut builder = TableBuilder::new(order.len());
         for (place, by) in self.by.iter().enumerate() {
-            builder = builder.text(by.column, move |row| table.group(order[row], place).label);
+            builder = builder.text(by, move |row| (self.group)(order[row], place).label);
         }
         for (place, measure) in self.measures.iter().enumerate() {
             let unit = measure.definition().map_or("", |it| it.unit);
             builder = builder.number(measure.column(), unit, move |row| {
-                cells::cell(table.value(order[row], place), self.unit)
+                cells::cell((self.value)(order[row], place), self.unit)
             });
         }
         Panel::new(

@@ -8,14 +8,17 @@ use model::{Dataset, Machine, name_in};
 use report::export::Export;
 use report::message::{Preview, Swapped};
 use report::share::Order;
-use report::{Answer, Detail, Opened, Query, Role, View, format, parameter};
+use report::{Answer, Detail, Diagnostic, Opened, Query, Role, View, format, parameter};
 
-use crate::export::{self, Exporter};
+use crate::export::{self, Exporter, TypedRows};
+use crate::params::Params;
 use crate::query::{self, Grouped};
+use crate::runs::{self, Digest, Gate, Merged};
 use crate::share::{Redacted, Sharing};
+use crate::sources::Sources;
 use crate::task::Task;
 use crate::viewer::Viewer;
-use crate::{json, timeline};
+use crate::{diagnostics, json, timeline};
 
 /// Past this size a capture is not kept beside the one that it will replace.
 const LARGE_CAPTURE: u64 = 32 << 20;
@@ -307,17 +310,9 @@ impl Session {
         by: &[String],
         measures: &[String],
     ) -> Result<Grouped, String> {
-        let names = |lists: &[String]| {
-            Vec::from_iter(
-                lists
-                    .iter()
-                    .flat_map(|it| engine::list_items(it))
-                    .map(str::to_owned),
-            )
-        };
         let (by, measures, params) = (
-            names(by),
-            names(measures),
+            query::items(by),
+            query::items(measures),
             self.viewer().params(view, Detail::screen(0)),
         );
         self.viewer()
@@ -325,6 +320,43 @@ impl Session {
                 query::grouped(sources, params, &by, &measures).await
             })
             .finish()
+    }
+
+    /// Adds these files' rows to a query over several captures. `run` is their name there.
+    pub fn merge(&self, view: &View, run: &str, mut merged: Merged) -> Result<Merged, String> {
+        let run = run.to_owned();
+        self.run(view, async move |sources, params| {
+            merged.add(sources, params, &run).await.map(|()| merged)
+        })
+    }
+
+    /// What `auxscope compare` keeps of these files: a digest for each run in them.
+    pub fn digests(&self, view: &View, name: &str, gates: &[Gate]) -> Vec<Digest> {
+        let (name, gates) = (name.to_owned(), gates.to_vec());
+        self.run(view, async move |sources, params| {
+            runs::digests(sources, params, &name, &gates).await
+        })
+    }
+
+    pub fn diagnostics(&self, view: &View) -> Vec<Diagnostic> {
+        self.run(view, async |sources, params| {
+            diagnostics::all(sources, params).await
+        })
+    }
+
+    fn run<T>(&self, view: &View, work: impl AsyncFnOnce(&Sources, &Params) -> T + 'static) -> T {
+        self.viewer()
+            .task(self.viewer().params(view, Detail::screen(0)), work)
+            .finish()
+    }
+
+    /// The raw data. `run` is these files' name in its rows.
+    pub fn typed_rows(&self, view: &View, run: &str) -> Result<TypedRows, String> {
+        TypedRows::new(
+            self.viewer(),
+            self.viewer().params(view, Detail::screen(0)),
+            run,
+        )
     }
 
     /// What there is to export besides tables. The first is the raw data.

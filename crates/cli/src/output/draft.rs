@@ -38,6 +38,33 @@ impl Draft {
     }
 }
 
+/// The same for a folder.
+pub struct DraftFolder(tempfile::TempDir);
+
+impl DraftFolder {
+    pub fn create(parent: &Path) -> io::Result<Self> {
+        parent.join(".").metadata()?;
+        let (mut drafts, mut builder) = (drafts(), tempfile::Builder::new());
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix(".auxscope-").tempdir_in(parent)?;
+        drafts.push(folder.path().to_owned());
+        Ok(Self(folder))
+    }
+
+    /// Makes a file at a path within it. A signal waits for that, so nothing comes after the folder is deleted.
+    pub fn add(&self, path: &Path) -> io::Result<File> {
+        let (_drafts, path) = (drafts(), self.0.path().join(path));
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        File::create(path)
+    }
+
+    pub fn persist(self, path: &Path) -> io::Result<()> {
+        let _drafts = drafts();
+        std::fs::rename(self.0.path(), path).map(|()| drop(self.0.keep()))
+    }
+}
+
 /// From now on, a signal that ends the process deletes the drafts first.
 #[cfg(unix)]
 pub fn delete_on_signal() -> io::Result<()> {
@@ -49,7 +76,9 @@ pub fn delete_on_signal() -> io::Result<()> {
     std::thread::Builder::new().spawn(move || {
         for signal in signals.forever() {
             let drafts = drafts();
-            (drafts.iter()).for_each(|path| _ = std::fs::remove_file(path));
+            (drafts.iter()).for_each(|path| {
+                _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path))
+            });
             _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     })?;

@@ -10,11 +10,12 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use views::FileKind;
 
-use draft::Draft;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub use draft::is_ignored;
+use draft::{Draft, DraftFolder};
 pub use inputs::Inputs;
-use inputs::{identity, kind_of};
+use inputs::identity;
+pub use inputs::kind_of;
 
 /// A new file that only its owner can read. It takes its name at [`commit`](Self::commit), so a
 /// command that fails early leaves the earlier output where it was.
@@ -133,6 +134,39 @@ impl Output {
             ));
         }
         Ok(())
+    }
+}
+
+/// A new folder that only its owner can enter. It takes its name at [`commit`](Self::commit), whole or not at all.
+pub struct OutputFolder {
+    path: PathBuf,
+    draft: DraftFolder,
+}
+
+impl OutputFolder {
+    pub fn create(path: &Path) -> Result<Self> {
+        let is_free = !path.exists() || path.read_dir().is_ok_and(|mut it| it.next().is_none());
+        ensure!(
+            is_free,
+            "{} exists; remove it, or write to another folder",
+            path.display()
+        );
+        #[cfg(unix)]
+        draft::delete_on_signal().context("cannot handle signals")?;
+        let path = target(path);
+        let draft = DraftFolder::create(path.parent().unwrap_or(Path::new(".")))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self { path, draft })
+    }
+
+    /// Makes a file at a path within it.
+    pub fn add(&self, path: &Path) -> std::io::Result<File> {
+        self.draft.add(path)
+    }
+
+    pub fn commit(self) -> Result<()> {
+        (self.draft.persist(&self.path))
+            .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 

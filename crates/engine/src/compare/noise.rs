@@ -5,6 +5,11 @@ use units::FEW_SAMPLES;
 /// Chance exceeds three standard errors about once in 370 cells. Two would mark every twentieth cell of a table.
 const STANDARD_ERRORS: f64 = 3.0;
 
+/// Bonferroni's quantile. In all the tests together, chance passes for a rise once in 40 times, and as often for a fall.
+pub(super) fn level(tests: usize) -> f64 {
+    1.0 - 0.025 / tests.max(1) as f64
+}
+
 /// One figure in the baseline and in the capture.
 #[derive(Clone, Copy, Debug)]
 pub struct Change {
@@ -36,6 +41,15 @@ impl Change {
 
     pub fn is_noise(self) -> bool {
         self.difference().abs() <= self.noise
+    }
+
+    /// With the wider noise that allows for so many tests.
+    pub(super) fn among(self, tests: usize) -> Self {
+        let errors = distrs::Normal::ppf(level(tests), 0.0, 1.0);
+        Self {
+            noise: self.noise * (errors / STANDARD_ERRORS).max(1.0),
+            ..self
+        }
     }
 
     /// Two shares, each with the number of samples that it is a share of.

@@ -29,3 +29,23 @@ pub fn reported_runs<'a>(
     all.map(|number| readings.other_run(number, &Filter::default()))
         .chain(one)
 }
+
+/// Whether more of a metric is better, where that is plain.
+pub fn wants_more(name: &str) -> Option<bool> {
+    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    match name {
+        "ipc" | "retiring" | "retired_fraction" | "fp_gflops" | "sve_predicate_full_percentage" => {
+            Some(true)
+        }
+        "frontend_bound" | "backend_bound" | "bad_speculation" => Some(false),
+        _ => has(&[
+            "mpki",
+            "miss_ratio",
+            "walk_ratio",
+            "misprediction",
+            "stalled_cycles",
+            "predicate_empty",
+        ])
+        .then_some(false),
+    }
+}

@@ -1,59 +1,74 @@
-//! The readings of a dump as CSV, with the names and meanings that `auxscope report --json` gives them.
+//! The readings of a dump, row by row, with the names and meanings that `auxscope report --json` gives them.
 
 use counters::{Dump, Row, Run, Value};
 use engine::Readings;
 
-use super::line::Line;
+use super::line::Type::{Id, Real, Text};
+use super::line::{Line, Origin};
 use super::sink::{PIECE, Sink};
 use crate::dump::reported_runs;
 use crate::params::Params;
 
-const COLUMNS: &str = "run interval cpu aggregate thread tid cgroup event state value unit running_percent \
-                       variance_percent scaled_value";
-
-pub async fn write(readings: &Readings<'_>, params: &Params, out: &Sink) {
-    let mut line = Line::default();
-    line.headings(COLUMNS);
-    line.csv.end_row();
+pub async fn write(
+    readings: Option<&Readings<'_>>,
+    params: &Params,
+    line: &mut impl Line,
+    out: &Sink,
+) -> Result<(), String> {
+    let readings = readings.ok_or("there is no dump")?;
+    line.headings(&[
+        (Id, "run"),
+        (Real, "interval"),
+        (Id, "cpu"),
+        (Text, "aggregate thread"),
+        (Id, "tid"),
+        (Text, "cgroup event state"),
+        (Real, "value"),
+        (Text, "unit"),
+        (Real, "running_percent variance_percent scaled_value"),
+    ]);
+    line.end_headings();
     for run in reported_runs(readings, params) {
         for (row, count) in run.rows().zip(1..) {
-            add(&mut line, &run.counts.dump, run.run, row);
+            add(line, &run.counts.dump, run.run, row);
             if count % PIECE == 0 {
-                out.send(std::mem::take(&mut line).csv.finish()).await;
+                out.send(line.take()).await;
             }
         }
-        out.send(std::mem::take(&mut line).csv.finish()).await;
+        out.send(line.take()).await;
     }
+    Ok(())
 }
 
-fn add(line: &mut Line, dump: &Dump, run: &Run, row: &Row) {
+fn add(line: &mut impl Line, dump: &Dump, run: &Run, row: &Row) {
     let (event, place) = (dump.event(run, row), &dump.places[row.place as usize]);
-    line.number(Some(run.block));
-    line.number(
+    line.integer(Some(run.block.into()));
+    line.real(
         run.intervals
             .get(row.interval as usize)
             .map(|&end| end as f64 / 1e9),
     );
-    line.number(place.cpu);
-    line.csv
-        .text(place.aggregate.as_deref().unwrap_or_default());
-    line.csv
-        .text(place.thread.as_ref().map_or("", |(name, _)| name));
-    line.number(place.thread.as_ref().map(|(_, tid)| tid));
-    line.csv.text(place.cgroup.as_deref().unwrap_or_default());
-    line.csv.text(&event.name);
-    line.csv.plain(match row.value() {
+    line.integer(place.cpu.map(Into::into));
+    line.text(place.aggregate.as_deref().unwrap_or_default());
+    line.text(place.thread.as_ref().map_or("", |(name, _)| name));
+    line.integer(place.thread.as_ref().map(|it| it.1.into()));
+    line.text(place.cgroup.as_deref().unwrap_or_default());
+    line.text(&event.name);
+    line.text(match row.value() {
         Value::Count(_) | Value::Real(_) => "counted",
         Value::NotCounted => "not-counted",
         Value::NotSupported => "not-supported",
     });
     match row.value() {
-        Value::Count(count) => line.number(Some(count)),
-        value => line.number(value.number()),
+        Value::Count(count) => line.whole(count),
+        value => line.real(value.number()),
     }
-    line.csv.text(&event.unit);
-    line.number(row.running_percent());
-    line.number(row.variance_percent());
-    line.number(row.amount().filter(|_| run.format.has_scaled_value(row)));
-    line.csv.end_row();
+    line.text(&event.unit);
+    line.real(row.running_percent());
+    line.real(row.variance_percent());
+    line.real(row.amount().filter(|_| run.format.has_scaled_value(row)));
+    line.end_row(Origin {
+        cpu: place.cpu,
+        ..Origin::default()
+    });
 }

@@ -1,13 +1,16 @@
 //! Writing out what passes the view's filters, a piece at a time, so that no export is held whole.
 
 mod calls;
+mod columns;
 mod counters;
 mod firefox;
 mod line;
+mod offer;
 mod perfetto;
 mod records;
 mod sink;
 mod tracks;
+mod typed;
 
 use report::export::{Export, table_csv};
 
@@ -16,7 +19,13 @@ use crate::params::Params;
 use crate::sources::Sources;
 use crate::task::Task;
 use crate::viewer::Viewer;
+pub use columns::Column;
+use line::CsvLine;
+pub use line::Type;
+use offer::check_filters;
+pub use offer::offered;
 use sink::{PIECE, Sink};
+pub use typed::TypedRows;
 
 pub enum Piece {
     /// May be empty.
@@ -51,44 +60,19 @@ impl Exporter {
     }
 }
 
-/// What there is to export besides tables. The first is the raw data.
-pub fn offered(sources: &Sources) -> Vec<Export> {
-    let has_calls = sources.calls.iter().any(|it| it.has_flow());
-    let has_records = sources.samples.is_some();
-    let exports = [
-        (Export::Calls, has_calls),
-        (Export::Records, has_records),
-        (Export::Counters, sources.main.counts.is_some()),
-        (Export::Perfetto, has_calls || has_records),
-        (Export::Firefox, has_calls || has_records),
-    ];
-    let offered = exports.into_iter().filter(|(_, is_offered)| *is_offered);
-    offered.map(|(export, _)| export).collect()
-}
-
 async fn write(
     export: &Export,
     sources: &Sources<'_>,
     params: &Params,
     out: &Sink,
 ) -> Result<(), String> {
-    if let Some(misread) = page::check(&params.view)
-        .into_iter()
-        .find(|it| it.may_filter)
-    {
-        return Err(misread.message.trim_end_matches('.').to_owned());
-    }
+    check_filters(params)?;
+    let line = &mut CsvLine::default();
     match export {
         Export::Table(id) => table(id, sources, params, out).await,
-        Export::Records => records::write(sources.samples.as_ref(), out).await,
-
-        Export::Counters => {
-            let readings = sources.readings.as_ref().ok_or("there is no dump")?;
-            counters::write(readings, params, out).await;
-            Ok(())
-        }
-
-        Export::Calls => calls::write(sources.calls.as_ref(), out).await,
+        Export::Records => records::write(sources.samples.as_ref(), line, out).await,
+        Export::Counters => counters::write(sources.readings.as_ref(), params, line, out).await,
+        Export::Calls => calls::write(sources.calls.as_ref(), line, out).await,
         Export::Perfetto => perfetto::write(sources, out).await,
         Export::Firefox => firefox::write(sources, out).await,
     }

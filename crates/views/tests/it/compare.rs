@@ -86,3 +86,50 @@ fn lists_and_exclusions_carry_over_to_the_baseline() {
     others.retain(|name| name != "chase");
     assert_eq!(names("tab=compare&function!=chase"), others);
 }
+
+#[test]
+fn real_changes_come_first_and_open_both_listings() {
+    let session = two_runs();
+    assert!(matches!(
+        body(&session, "tab=compare", "compare-changed"),
+        Body::Text(_)
+    ));
+    let changed = rows(&session, "tab=compare&cpu=3", "compare-changed", 0, 100);
+    let chase = changed
+        .rows
+        .iter()
+        .find(|it| it.cells[0].text() == "chase")
+        .unwrap();
+    let view = follow("tab=compare", &chase.link);
+    let [before, after] = ["compare-before", "compare-after"]
+        .map(|id| texts(&session, &view, id, ["Instruction", "Records"]));
+    assert!(
+        before.len() > 3
+            && before
+                .iter()
+                .map(|it| &it[0])
+                .eq(after.iter().map(|it| &it[0]))
+    );
+    assert_ne!(before, after);
+}
+
+#[test]
+fn namesakes_are_told_apart_and_unlike_cores_are_said_first() {
+    let mut session = open(&[("new/perf.data", &example(&Format::default()).0)]);
+    let other = example(&Format {
+        midr: vec![0x410f_d4f1],
+        packed: true,
+        ..Format::default()
+    })
+    .0;
+    drop_files(&mut session, Role::Baseline, &[("old/perf.data", &other)]);
+    let page = page(&session, "tab=compare");
+    assert!(
+        page.panels
+            .iter()
+            .any(|it| it.note.starts_with("From perf.data of "))
+    );
+    assert!(
+        matches!(&page.panels[0].body, Body::Findings(it) if it[0].text.starts_with("The cores differ: Neoverse V2"))
+    );
+}

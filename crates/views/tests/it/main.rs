@@ -15,6 +15,7 @@ mod export;
 mod filters;
 mod findings;
 mod folders;
+mod gate;
 mod grouping;
 mod long_captures;
 mod loops;

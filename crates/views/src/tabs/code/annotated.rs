@@ -198,7 +198,7 @@ impl<'a, C: Cost> Annotated<'a, C> {
         };
         let heat = |row: &usize| (self.costs.get(row).map(|cost| cost.heat()), Reverse(*row));
         let focus = marked.iter().copied().max_by_key(heat).unwrap_or(hottest);
-        let assembly = self.assembly(path, &marked, focus).note(note);
+        let assembly = self.assembly("assembly", path, &marked, focus).note(note);
         let assembly = self
             .next_hot_spot(at_row)
             .into_iter()
@@ -234,6 +234,13 @@ impl<'a, C: Cost> Annotated<'a, C> {
         vec![source.width(width), assembly.control(layout).width(width)]
     }
 
+    /// The assembly alone, at its hottest row.
+    pub fn plain_assembly(&self, id: &str) -> Panel {
+        let hottest = (self.costs.iter()).max_by_key(|(row, cost)| (cost.heat(), Reverse(**row)));
+        let hottest = hottest.map_or(0, |(row, _)| *row);
+        self.assembly(id, self.path(hottest), &BTreeSet::new(), hottest)
+    }
+
     /// Leads from one hot spot to the next less costly, and from anywhere else to the costliest.
     fn next_hot_spot(&self, at: Option<usize>) -> Option<Control> {
         let mut rows = Vec::from_iter(
@@ -258,7 +265,13 @@ impl<'a, C: Cost> Annotated<'a, C> {
         ))
     }
 
-    fn assembly(&self, path: Option<&'a str>, marked: &BTreeSet<usize>, focus: usize) -> Panel {
+    fn assembly(
+        &self,
+        id: &str,
+        path: Option<&'a str>,
+        marked: &BTreeSet<usize>,
+        focus: usize,
+    ) -> Panel {
         let (listing, cost) = (self.listing, |row: usize| self.costs.get(&row));
         let instruction = |row: usize| &listing.rows[row].instruction;
         let has_text = listing
@@ -302,11 +315,7 @@ impl<'a, C: Cost> Annotated<'a, C> {
             .number("Line", "", line)
             .help("Hover over a line number for the functions inlined there")
             .only_if(path.is_some());
-        Panel::new(
-            "assembly",
-            "Assembly",
-            self.params.table("assembly", &builder),
-        )
+        Panel::new(id, "Assembly", self.params.table(id, &builder))
     }
 
     /// The lines of a file that must reach to line `last`, or none, with a note that says why.

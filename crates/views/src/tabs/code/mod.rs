@@ -10,6 +10,7 @@ use report::Panel;
 use crate::params::Params;
 use crate::sources::Sources;
 use crate::tab::{Section, Tab};
+pub use samples::assembly;
 
 pub const TAB: Tab = Tab {
     id: "code",

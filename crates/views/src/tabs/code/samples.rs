@@ -7,7 +7,7 @@ use engine::dimension::{FUNCTION, INSTRUCTION, Subject};
 use engine::stacks::Amount;
 use engine::{Count, Measure, Samples, Selection, Tally, Value, measure};
 use model::{Code, Function, LONGEST_FUNCTION, Listing};
-use report::{Body, Cell, FEW_SAMPLES, Panel, Tone, format};
+use report::{Body, Cell, Control, FEW_SAMPLES, Panel, Tone, format};
 
 use super::annotated::{Annotated, Cost, Figure, function_choice};
 use super::flow::{self, Flowed};
@@ -117,6 +117,27 @@ async fn sampled(
 }
 
 pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
+    annotate(samples, params, |it, choice, note| it.panels(choice, note)).await
+}
+
+/// The assembly alone, as one panel with this id.
+pub async fn assembly(samples: &Samples<'_>, params: &Params, id: &str) -> Panel {
+    let mut panels = annotate(samples, params, |it, _, note| {
+        vec![it.plain_assembly(id).note(note)]
+    })
+    .await;
+    Panel {
+        id: id.to_owned(),
+        ..panels.remove(0)
+    }
+}
+
+/// `draw` also gets the choice of function, and a note on the listing.
+async fn annotate(
+    samples: &Samples<'_>,
+    params: &Params,
+    draw: impl FnOnce(&Annotated<Sampled>, Control, String) -> Vec<Panel>,
+) -> Vec<Panel> {
     let Some(id) = shown_function(samples).await else {
         let text = format!("No {} passes the filters.", samples.profile.noun());
         return vec![Panel::new("no-code", "", Body::Text(text))];
@@ -182,7 +203,11 @@ pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
     let weights = tallies.occupied().map(|id| (id, tallies.get(id).weight));
     let choice = function_choice(params, weights.collect(), id, |id| &code.functions[id].key);
     let (library, figures) = (&samples.dataset.library, figures(samples, &all));
-    Annotated::new(params, library, &function.name, &listing, costs, figures).panels(choice, note)
+    draw(
+        &Annotated::new(params, library, &function.name, &listing, costs, figures),
+        choice,
+        note,
+    )
 }
 
 fn listing(code: &Code, function: &Function, members: &[usize]) -> Listing {

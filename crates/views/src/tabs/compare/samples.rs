@@ -5,11 +5,15 @@ use std::collections::BTreeSet;
 use engine::compare::Comparison;
 use engine::dimension::FUNCTION;
 use engine::{Dimension, Samples, measure};
-use perfdata::attr::flag;
-use report::{Body, Cell, Diagnostic, Link, Panel, Role, TableBuilder, Tone, format, parameter};
+use report::{
+    Body, Cell, Diagnostic, Link, Panel, Role, TableBuilder, Tone, Width, format, parameter,
+};
 
 use super::figures::FIGURES;
+use crate::origin::names_apart;
 use crate::params::Params;
+use crate::runs::setup::{self, Setup};
+use crate::tabs::code;
 
 pub async fn panels(main: &Samples<'_>, params: &Params) -> Vec<Panel> {
     let Some(baseline) = main.baseline() else {
@@ -36,19 +40,72 @@ pub async fn panels(main: &Samples<'_>, params: &Params) -> Vec<Panel> {
         main.profile.noun(),
         comparison.all.map(|it| it.tally.records()),
     );
+    let [old, new] = names_apart([baseline.dataset, main.dataset]).map(Option::unwrap_or_default);
     let note = format!(
         "From {} ({}) to {} ({}). pp is percentage points. Differences in brackets are within sampling noise; runs vary for other reasons too.",
-        baseline.recording.name,
+        old,
         format::counted(before, noun),
-        main.recording.name,
+        new,
         format::count(after),
     );
-    let table = params.table("compare-rows", &changes(&comparison, by, noun));
-    panels.push(
-        Panel::new("compare-rows", "Changes from the baseline", table)
-            .note(note)
-            .control(choice),
+    panels.extend(listings([&baseline, main], params).await);
+    let (all, changed) = (comparison.rows.len(), comparison.changed);
+    let table = |id: &str, len: usize| params.table(id, &changes(&comparison, len, by, noun));
+    let within = format!(
+        "Within sampling noise, allowing for their number: {} of {}.",
+        format::count((all - changed) as u64),
+        format::counted(all as u64, "row")
     );
+    let real = match changed {
+        0 => Panel::new(
+            "compare-changed",
+            "",
+            Body::Text(format!("No change stands out. {within}")),
+        ),
+        _ => Panel::new(
+            "compare-changed",
+            "Real changes",
+            table("compare-changed", changed),
+        )
+        .note(format!("The costliest first. {within}"))
+        .control(choice.clone()),
+    };
+    panels.push(real);
+    panels.push(
+        Panel::new(
+            "compare-rows",
+            "Changes from the baseline",
+            table("compare-rows", all),
+        )
+        .note(note)
+        .control(choice),
+    );
+    panels
+}
+
+/// Those of the one function that the filter names, side by side. A report without symbols has no code.
+async fn listings([baseline, main]: [&Samples<'_>; 2], params: &Params) -> Vec<Panel> {
+    let is_one = main
+        .filter
+        .conditions
+        .get(FUNCTION)
+        .is_some_and(|it| it.included.len() == 1);
+    let mut panels = Vec::new();
+    if is_one && !main.dataset.library.redaction().hidden().symbols {
+        for (samples, id, title) in [
+            (baseline, "compare-before", "Baseline"),
+            (main, "compare-after", "Now"),
+        ] {
+            let panel = code::assembly(samples, params, id).await;
+            panels.push(
+                Panel {
+                    title: title.to_owned(),
+                    ..panel
+                }
+                .width(Width::Half),
+            );
+        }
+    }
     panels
 }
 
@@ -69,14 +126,6 @@ fn why_not(main: &Samples) -> String {
 
 /// What makes the two captures unlike, in sentences.
 fn caveats([baseline, main]: [&Samples; 2]) -> Vec<String> {
-    let filters = |samples: &Samples| {
-        let attr = samples.recording.event(samples.profile)?.attr;
-        let settings = spe::Settings {
-            config: attr.configs(),
-        };
-        let modes = [flag::EXCLUDE_USER, flag::EXCLUDE_KERNEL].map(|flag| attr.has(flag));
-        Some((samples.profile.is_spe.then(|| settings.filters()), modes))
-    };
     let has_symbols = |samples: &Samples, name: &str| {
         let functions = samples
             .code
@@ -98,14 +147,24 @@ fn caveats([baseline, main]: [&Samples; 2]) -> Vec<String> {
     });
     let caveats = [
         lopsided.map(|name| format!("Only one side has symbols for {name}, so its functions cannot match. Drop each capture together with its own binaries.")),
-        (filters(baseline) != filters(main)).then(|| "The two were recorded with different filters or modes, so their proportions differ for that reason too.".to_owned()),
         (baseline.filter != main.filter).then(|| "Filters on time, CPU, process, thread and addresses apply to this capture alone, not to the baseline.".to_owned()),
     ];
-    caveats.into_iter().flatten().collect()
+    let [old, new] = [baseline, main].map(|it| Setup::new(it.dataset, &it.machine, Some(it)));
+    let unlike = setup::differences([&[&old], &[&new]], ["the baseline", "this capture"]);
+    unlike
+        .into_iter()
+        .chain(caveats.into_iter().flatten())
+        .collect()
 }
 
-fn changes<'a>(comparison: &'a Comparison, by: Dimension, noun: &'a str) -> TableBuilder<'a> {
-    let rows = &comparison.rows;
+/// The first `len` rows.
+fn changes<'a>(
+    comparison: &'a Comparison,
+    len: usize,
+    by: Dimension,
+    noun: &'a str,
+) -> TableBuilder<'a> {
+    let rows = &comparison.rows[..len];
     let share = |at: usize| {
         move |row: usize| {
             let tally = &rows[row].sums[at].tally;
@@ -130,6 +189,6 @@ fn changes<'a>(comparison: &'a Comparison, by: Dimension, noun: &'a str) -> Tabl
     }
     builder
         .number("Rank", "", |row| row as u64 + 1)
-        .help("By the size of the change in share")
+        .help("Those that changed beyond noise first, and then by the size of the change in events or share")
         .sorted_ascending()
 }
