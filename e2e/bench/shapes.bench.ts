@@ -5,8 +5,10 @@ import { count, expect, type SpeTruth, test, type Viewer } from "../support/inde
 import { input, inTurns, median, ms, peakMemory, print, timeLoad, timeRead, timeView } from "./measure.ts";
 
 const RECORDS = Number(process.env.BENCH_RECORDS ?? 10_000_000);
-const ROUNDS = 3;
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 const TABS = ["hot", "sve", "memory", "branches", "records", "capture"];
+/** Those that are worked out only when shown. */
+const SUB_TABS = ["memory&panel=sources", "memory&panel=addresses", "memory&panel=loads", "branches&panel=targets"];
 /** Of the JIT's evenly used PCs, chance leaves some out. */
 const JIT_PCS = 0.6 * RECORDS * (1 - Math.exp(-1 / 0.6));
 
@@ -45,7 +47,7 @@ function filters(shape: string, turn: number): Record<string, string> {
 /** The first answer of each tab, and each new filter with it open, by name. */
 async function walk(viewer: Viewer, shape: string): Promise<Record<"tabs" | "filters", Map<string, number>>> {
   const times = { tabs: new Map<string, number>(), filters: new Map<string, number>() };
-  for (const tab of TABS) times.tabs.set(tab, await timeView(viewer, `tab=${tab}`));
+  for (const tab of [...TABS, ...SUB_TABS]) times.tabs.set(tab, await timeView(viewer, `tab=${tab}`));
   for (const [turn, tab] of ["overview", ...TABS].entries()) {
     await timeView(viewer, `tab=${tab}`);
     for (const [name, filter] of Object.entries(filters(shape, turn))) {

@@ -57,10 +57,15 @@ pub(crate) fn separators(text: &str) -> Vec<&str> {
 pub(crate) fn fields<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
     let mut fields = Vec::with_capacity(12);
     let mut rest = text.trim_start_matches(' ');
-    let find = |text: &str| match separator.as_bytes() {
-        [byte] => text.bytes().position(|other| other == *byte),
-        _ => text.find(separator),
-    };
+    if let (&[separator], false) = (separator.as_bytes(), rest.contains('"')) {
+        let mut start = 0;
+        for (at, _) in rest.bytes().enumerate().filter(|it| it.1 == separator) {
+            fields.push(rest[std::mem::replace(&mut start, at + 1)..at].trim_ascii());
+        }
+        fields.push(rest[start..].trim_ascii());
+        return fields;
+    }
+
     loop {
         let padded = if separator == " " {
             rest
@@ -71,7 +76,7 @@ pub(crate) fn fields<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
             .strip_prefix('"')
             .and_then(|inner| inner.split_once('"'));
         let after = quoted.map_or(rest, |(_, after)| after);
-        let end = find(after);
+        let end = after.find(separator);
         fields.push(
             quoted
                 .map_or(&after[..end.unwrap_or(after.len())], |(inner, _)| inner)

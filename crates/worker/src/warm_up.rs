@@ -12,6 +12,8 @@ use crate::host::{self, Slice};
 
 const PIECES: u64 = 96;
 const RECORDS_EACH: u64 = 2048;
+/// A first look, and some filters.
+const VIEWS: [&str; 4] = ["", "op=load", "op=branch", "with=l1d_access"];
 
 thread_local! {
     static IS_OVER: Cell<bool> = const { Cell::new(false) };
@@ -63,22 +65,29 @@ pub async fn run() {
         session.push(&bytes);
     }
     session.finish();
-    let page = Query::Page {
-        view: View::default(),
-        detail: Detail::screen(1024),
+    let queries = |fragment: &str| {
+        let view = View::from_fragment(fragment).unwrap_or_default();
+        let page = Query::Page {
+            view: view.clone(),
+            detail: Detail::screen(1024),
+        };
+        let timeline = Query::Timeline {
+            view: view.clone(),
+            bins: 512,
+            first_track: 0,
+            tracks: 1,
+        };
+        [page, timeline, Query::Details { view }]
     };
-    let timeline = Query::Timeline {
-        view: View::default(),
-        bins: 512,
-        first_track: 0,
-        tracks: 1,
-    };
-    for query in [page, timeline] {
+    for query in VIEWS.into_iter().flat_map(queries) {
         let mut task = session.ask(&query);
         loop {
             host::breathe().await;
             let slice = Slice::begin();
-            if IS_OVER.get() || task.advance(&|| slice.has_time()).is_some() {
+            if IS_OVER.get() {
+                return;
+            }
+            if task.advance(&|| slice.has_time()).is_some() {
                 break;
             }
         }

@@ -1,6 +1,6 @@
 //! A dump's events and metrics in each bin of time.
 
-use std::cell::{LazyCell, OnceCell};
+use std::cell::{LazyCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -46,9 +46,10 @@ struct Level {
 /// Of each group and measure.
 type Levels = Rc<[Option<Level>]>;
 
-/// Those of each single interval, which a pan needs again. It is empty if they would take too much room.
+/// Those of the last range of intervals that began at each, with its end, since a pan needs them again. It is empty if
+/// they would take too much room.
 struct Known {
-    by_interval: Vec<OnceCell<Levels>>,
+    by_interval: Vec<RefCell<Option<(usize, Levels)>>>,
     width: usize,
 }
 
@@ -148,7 +149,7 @@ impl Readings<'_> {
                 0
             };
             Known {
-                by_interval: vec![OnceCell::new(); len],
+                by_interval: vec![RefCell::default(); len],
                 width,
             }
         });
@@ -167,12 +168,13 @@ impl Readings<'_> {
                 last.take_if(|last| last.0 != intervals);
                 let (_, own) = last.get_or_insert_with(|| {
                     work += intervals.len() * by.map_or(1, |_| takes_part.len());
-                    let own = match known
+                    let mut slot = known
                         .by_interval
                         .get(intervals.start)
-                        .filter(|_| intervals.len() == 1)
-                    {
-                        Some(known) => known.get_or_init(|| levels(&intervals)).clone(),
+                        .map(RefCell::borrow_mut);
+                    let own = match slot.as_deref_mut() {
+                        Some(Some((end, own))) if *end == intervals.end => own.clone(),
+                        Some(slot) => slot.insert((intervals.end, levels(&intervals))).1.clone(),
                         None => levels(&intervals),
                     };
                     (intervals, own)

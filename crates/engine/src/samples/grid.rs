@@ -99,14 +99,20 @@ impl<'a> Binning<'a> {
             if row == HIDDEN {
                 return;
             }
-            if let Some((split, _)) = self.split.filter(|_| !has_parts) {
+            let at = (row as usize * self.bins.len() + bin) * width;
+            let shared = self
+                .split
+                .map_or(Some(0), |it| it.0.of_context(first.context()));
+            if let Some((split, _)) = self
+                .split
+                .filter(|_| !has_parts && (shared.is_none() || self.terms.len() > 1))
+            {
                 split.fill(rows, &mut parts);
                 has_parts = true;
             }
-            let at = (row as usize * self.bins.len() + bin) * width;
-            match (self.terms.len(), self.split) {
-                (1, None) => sums[at] += places.len() as u64,
-                (1, Some(_)) => split::count(&mut sums[at..][..width], &parts[places]),
+            match (self.terms.len(), shared) {
+                (1, Some(part)) => sums[at + usize::from(part)] += places.len() as u64,
+                (1, None) => split::count(&mut sums[at..][..width], &parts[places]),
                 _ => {
                     let cells =
                         cells.get_or_insert_with(|| vec![self.cells() as u32; rows.indexes.len()]);

@@ -90,6 +90,16 @@ impl Parts {
         }
     }
 
+    /// That of all records of a context, if they share one.
+    #[inline]
+    pub fn of_context(&self, context: usize) -> Option<u8> {
+        match self {
+            Self::Same(part) => Some(*part),
+            Self::Contexts(parts) => Some(parts[context]),
+            Self::Sites(_) | Self::Ops(..) => None,
+        }
+    }
+
     /// The part of each row.
     pub fn fill<'o>(&self, rows: Rows, out: &'o mut [u8; CHUNK_ROWS]) -> &'o [u8] {
         let (out, mut numbers): (_, Unpacked) = (&mut out[..rows.indexes.len()], [0; CHUNK_ROWS]);

@@ -213,10 +213,11 @@ impl Tallies {
             self.spilled
                 .keys()
                 .map(|&index| index as usize)
-                .filter(|&it| self.get(it).records() >= least.into()),
+                .filter(|&it| {
+                    self.narrow[it].records() < least && self.get(it).records() >= least.into()
+                }),
         );
-        all.sort_unstable();
-        all.dedup();
+        all.sort();
         all
     }
 

@@ -219,3 +219,29 @@ fn a_long_query_tells_its_progress_and_has_a_sketch() {
     assert!((4 * records(&sketch)).abs_diff(records(&exact)) < records(&exact) / 10);
     assert_eq!(json(&session, "op=load")["spe"]["records"], records(&exact));
 }
+
+#[test]
+fn of_very_many_branches_the_targets_are_those_of_the_most_sampled() {
+    let scale = Scale {
+        records: 600_000,
+        threads: None,
+        pcs: Some(2_000_000),
+    };
+    let bytes = generate(&Workload::shaped(Shape::Jit, &scale), &Format::default())
+        .unwrap()
+        .0;
+    let page = crate::support::page(&open(&[("perf.data", &bytes)]), "tab=branches");
+    let table = |id: &str| {
+        let panel = page.panels.iter().find(|it| it.id == id).unwrap();
+        let report::Body::Table(table) = &panel.body else {
+            panic!("{id} is no table")
+        };
+        (table.total, &panel.note)
+    };
+    let (branches, (targets, note)) = (table("branches").0, table("targets"));
+    let words = format!(
+        "65,536 most sampled of {} branches",
+        report::format::count(branches.into())
+    );
+    assert!(note.contains(&words) && targets <= 1 << 16, "{note}");
+}

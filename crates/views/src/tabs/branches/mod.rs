@@ -37,8 +37,10 @@ async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
             is_taken(op) && op.fields.has(Field::BranchTarget)
         }) > 0
         {
-            let work = async { edges::targets(samples, params, &*flow(samples).await) };
-            panels.later([pending("targets", edges::TITLE)], work);
+            panels.later(
+                [pending("targets", edges::TITLE)],
+                records::targets(samples, params),
+            );
         }
     } else {
         let flow = flow(samples).await;

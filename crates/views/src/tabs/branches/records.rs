@@ -13,9 +13,12 @@ use report::{Body, Cell, Fact, Panel, format, parameter};
 use rustc_hash::FxHashMap;
 use spe::{Class, events};
 
-use super::edges::{Exits, exits};
+use super::edges::{self, Exits, exits};
 use crate::cells;
 use crate::params::Params;
+
+/// An edge takes about 300 bytes, and a JIT can have millions.
+const MOST_BRANCHES: usize = 1 << 16;
 
 pub const TITLE: &str = "Branches by mispredicts";
 
@@ -101,4 +104,24 @@ pub async fn sites(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
     }
     let body = params.table("branches", &builder);
     Some(Panel::new("branches", TITLE, body).control(choice))
+}
+
+/// Those of the branches with the most records.
+pub async fn targets(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
+    let table = samples.table(&[INSTRUCTION], &[BRANCHES]).await;
+    let all = (0..table.len())
+        .filter(|&row| table.amount(row, 0) > 0)
+        .count();
+    if all <= MOST_BRANCHES {
+        return edges::targets(samples, params, &*flow(samples).await);
+    }
+    let busiest = table.top(0, MOST_BRANCHES).into_iter();
+    let busiest = Vec::from_iter(busiest.map(|row| table.key(row, 0) as u32));
+    let mut panel = edges::targets(samples, params, &flow_from(samples, Some(&busiest)).await)?;
+    panel.note += &format!(
+        " These are the {} most sampled of {} branches; a filter on the code reaches the others.",
+        format::count(MOST_BRANCHES as u64),
+        format::count(all as u64),
+    );
+    Some(panel)
 }
