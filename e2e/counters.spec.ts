@@ -37,9 +37,15 @@ test("a pasted dump asks for its core, and shows both revisions until it is told
   expect(await viewer.state()).toBe("ready");
   expect(await row(viewer, "counts", "stall_slot")).toMatchObject({ Count: "3,500,000,000" });
   expect(await row(viewer, "counts", "l3d_cache")).toMatchObject({ Count: "not supported" });
-  await expect(viewer.panel("which-core")).toContainText("does not say which core");
+  const banners = viewer.page.getByRole("region", { name: "What affects the figures" });
+  await expect(banners).toContainText("does not say which core");
 
   await viewer.tab("Counters");
+  await type(viewer, "Core", "neoverse n9");
+  await expect(picker(viewer)).toHaveValue("neoverse n9");
+  await expect(picker(viewer)).toHaveAccessibleDescription(/is ignored/);
+  await expect(banners).not.toContainText("is ignored");
+  await viewer.expectAccessible();
   await type(viewer, "Core", "n2");
   await expect(picker(viewer)).toHaveValue("Neoverse N2");
   expect(await row(viewer, "metrics", "frontend_bound")).toMatchObject({
@@ -54,7 +60,7 @@ test("a pasted dump asks for its core, and shows both revisions until it is told
   await picker(viewer).focus();
   await viewer.paste(CPUINFO);
   await expect(picker(viewer)).toHaveValue("Neoverse N2 r0p3");
-  await expect(viewer.panel("which-core")).toHaveCount(0);
+  await expect(banners).not.toContainText("revision");
   await viewer.panel("metrics").getByText("37.5%").hover();
   await expect(viewer.page.getByRole("tooltip")).toContainText("STALL_SLOT_FRONTEND = 1,900,000,000");
 });

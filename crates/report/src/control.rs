@@ -14,6 +14,9 @@ pub enum Input {
     Text {
         placeholder: String,
         suggestions: Vec<String>,
+        /// What the view has in place of a value, and why that is not understood.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refused: Option<(String, String)>,
     },
     /// A button that follows a link.
     Button(Link),

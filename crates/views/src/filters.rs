@@ -34,3 +34,19 @@ pub fn code_link(code: &Code, id: usize) -> Link {
         )
         .and(parameter::SOURCE_FILE, "")
 }
+
+/// Picks a frame of a call tree by its name.
+pub fn frame_link(by: Dimension, name: &str) -> Link {
+    match name.strip_suffix(" (inlined)") {
+        Some(name) => Link::to(dimension::INLINED.key, name),
+        None => Link::to(
+            if by == dimension::INLINED {
+                dimension::FUNCTION
+            } else {
+                by
+            }
+            .key,
+            name,
+        ),
+    }
+}

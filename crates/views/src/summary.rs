@@ -70,9 +70,13 @@ pub fn summary(sources: &Sources, params: &Params) -> Summary {
     }
     if has_picker(sources) {
         let (midr, core) = (parameter::MIDR, sources.machine.unplaced());
-        summary
-            .controls
-            .push(picker(&main.catalog, midr.name, midr.label, core));
+        summary.controls.push(picker(
+            &main.catalog,
+            &params.view,
+            midr.name,
+            midr.label,
+            core,
+        ));
     }
     summary
 }

@@ -41,9 +41,10 @@ fn with_buttons_of(letters: usize, app: App, controls: Memo<Vec<Control>>) -> An
                 Input::Text {
                     placeholder,
                     suggestions,
+                    refused,
                 },
                 label,
-            ) => text(label, placeholder, suggestions, value, set),
+            ) => text(label, placeholder, suggestions, refused, value, set),
         })
         .into_any()
     };
@@ -140,6 +141,7 @@ fn text(
     label: String,
     placeholder: String,
     suggestions: Vec<String>,
+    refused: Option<(String, String)>,
     value: Memo<String>,
     set: impl Fn(&str) + Copy + 'static,
 ) -> AnyView {
@@ -161,6 +163,8 @@ fn text(
         list.clone(),
         placeholder.chars().count().clamp(10, 32),
     );
+    let (typed, reason) = refused.unzip();
+    let reason_id = reason.as_ref().map(|_| format!("{list}-refused"));
     view! {
         <div class="control">
             <span>{label}</span>
@@ -171,11 +175,14 @@ fn text(
                 size=size
                 spellcheck="false"
                 placeholder=placeholder
-                prop:value=move || value.get()
+                aria-invalid=reason.is_some().then_some("true")
+                aria-describedby=reason_id.clone()
+                prop:value=move || typed.clone().unwrap_or_else(|| value.get())
                 on:change=move |event| set(event_target_value(&event).trim())
                 on:paste=on_paste
             />
             <datalist id=id>{suggestions.into_iter().map(|text| view! { <option value=text /> }).collect_view()}</datalist>
+            {reason.map(|text| view! { <p class="refused" role="alert" id=reason_id>{text}</p> })}
         </div>
     }
     .into_any()

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use report::share::Report;
-use report::{Body, Diagnostic, Finding, Panel, Severity, format};
+use report::{Body, Control, Diagnostic, Finding, Input, Panel, Severity, format};
 
 use super::commands::{Dialog, Screen};
 use crate::app::App;
@@ -11,9 +11,15 @@ use crate::{panel, stored};
 /// The others are a click away.
 const MOST_BANNERS: usize = 2;
 
+/// Whether it is the error that a text box has.
+fn is_at_box(problem: &Diagnostic, controls: &[Control]) -> bool {
+    controls.iter().any(|it| matches!(&it.input, Input::Text { refused: Some((_, reason)), .. } if *reason == problem.message))
+}
+
 /// Whether a panel on show already says it.
 fn is_said(problem: &Diagnostic, panel: &Panel) -> bool {
     match &panel.body {
+        _ if is_at_box(problem, &panel.controls) => true,
         Body::Text(text) => text.contains(&problem.message),
         Body::Findings(all) => all.iter().any(|it| problem.message.starts_with(&it.text)),
         _ => false,
@@ -27,15 +33,19 @@ pub fn problems(screen: Screen) -> AnyView {
         app.edition.track();
         dismissed.set(Vec::new());
     });
-    let all = app.part(|page| page.summary.problems.clone());
+    let all = app.part(|page| {
+        let problems = page.summary.problems.iter();
+        Vec::from_iter(
+            problems
+                .filter(|it| !is_at_box(it, &page.summary.controls))
+                .cloned(),
+        )
+    });
     let shown = Memo::new(move |_| {
         let is_new = |it: &Diagnostic| {
             !dismissed.read().contains(it)
-                && !screen
-                    .panes
-                    .main
-                    .read()
-                    .iter()
+                && !(screen.panes.main.read().iter())
+                    .chain(screen.panes.asides.read().iter())
                     .any(|panel| is_said(it, panel))
         };
         Vec::from_iter(all.get().into_iter().filter(is_new))

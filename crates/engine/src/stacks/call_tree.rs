@@ -94,6 +94,10 @@ impl CallTree {
             let leaf = labeller.extend(&mut tree, node, site, false);
             tree.add(leaf, amount);
         }
+        Self::of(tree, labeller.names(), unchained)
+    }
+
+    pub(super) fn of(mut tree: Tree, names: Vec<String>, unchained: u64) -> Self {
         tree.finish();
         let (own, totals) = (tree.own(), tree.totals(|_, callee| Some(callee)));
 
@@ -106,7 +110,7 @@ impl CallTree {
         frames.sort_unstable_by_key(|frame| frame.label);
         Self {
             tree,
-            names: labeller.names(),
+            names,
             frames,
             unchained,
         }

@@ -2,23 +2,25 @@
 
 use engine::dimension::{self, DATA_SOURCE, FUNCTION, INSTRUCTION, LINE, THREAD};
 use engine::{Data, Dimension, Measure, Samples, Selection, Value, measure};
-use report::{Bar, Bars, Body, Link, Panel, format};
+use report::{Bar, Bars, Body, Hue, Link, Panel, format};
 
 use super::subject::Subject;
 use crate::cells;
 use crate::histogram::latency_panel;
-use crate::sources::Sources;
 
 const MOST: usize = 6;
 
 /// The heaviest of some bars that make up `total`, and the rest as one.
-fn bars(id: &str, title: &str, mut items: Vec<Bar>, total: u64) -> Option<Panel> {
+pub fn bars(id: &str, title: &str, mut items: Vec<Bar>, total: u64) -> Option<Panel> {
     items.retain(|bar| bar.value > 0.0);
     items.sort_by(|a, b| b.value.total_cmp(&a.value));
     items.truncate(MOST);
     let rest = total.saturating_sub(items.iter().map(|bar| bar.value as u64).sum());
     items.first()?;
-    items.extend((rest > 0).then(|| share("others", rest, total, Link::default())));
+    items.extend((rest > 0).then(|| Bar {
+        hue: Some(Hue::Grey),
+        ..share("others", rest, total, Link::default())
+    }));
     Some(Panel::new(
         id,
         title,
@@ -29,7 +31,7 @@ fn bars(id: &str, title: &str, mut items: Vec<Bar>, total: u64) -> Option<Panel>
     ))
 }
 
-fn share(label: &str, part: u64, total: u64, link: Link) -> Bar {
+pub fn share(label: &str, part: u64, total: u64, link: Link) -> Bar {
     Bar {
         text: format::share(part, total),
         ..Bar::share(label, part, total, link)
@@ -51,8 +53,11 @@ async fn ranking(
     top.iter().find(|&&row| !table.group(row, 0).is_absent)?;
     let bar = |row: usize| {
         let (group, value) = (table.group(row, 0), table.value(row, 0));
+        let code = part.facets().code.filter(|_| by == INSTRUCTION);
+        let instruction =
+            code.map(|it| it.location_or_address(&it.instructions[table.key(row, 0) as usize]));
         let mut bar = share(
-            &group.label,
+            instruction.as_ref().unwrap_or(&group.label),
             value.amount(),
             total,
             subject.link(|_| true).and(by.key, &group.key),
@@ -122,49 +127,4 @@ pub async fn of_loads(subject: &Subject, samples: &Samples<'_>) -> Vec<Panel> {
     )
     .await;
     latency.into_iter().chain(sources).collect()
-}
-
-/// Of the selected function, among all that passes the filters.
-pub async fn callers(
-    sources: &Sources<'_>,
-    subject: &Subject,
-    whole: &dyn Selection,
-) -> Option<Panel> {
-    let (name, function) = (subject.value(FUNCTION)?, subject.function(whole)?);
-    let (callers, total): (Vec<(String, u64)>, u64) = match whole.source().data {
-        Data::Calls => {
-            let calls = sources.calls.as_ref()?;
-            let callers = calls.totals().await.callers(function).into_iter();
-            let callers = Vec::from_iter(
-                callers.map(|(id, cost)| (calls.function(id).key.clone(), cost.instructions)),
-            );
-            let total = callers.iter().map(|it| it.1).sum();
-            (callers, total)
-        }
-        _ => {
-            let samples = sources
-                .samples
-                .as_ref()
-                .filter(|it| !it.profile.frames.is_empty())?;
-            let tree = samples.call_tree(FUNCTION).await;
-            let frame = tree.find(name)?;
-            let callers = tree
-                .callers(frame.label)
-                .into_iter()
-                .filter(|it| it.0 != frame.label);
-            (
-                callers
-                    .map(|(label, amount)| (tree.name(label).to_owned(), amount.weight))
-                    .collect(),
-                frame.total.weight,
-            )
-        }
-    };
-    let bar =
-        |(name, cost): &(String, u64)| share(name, *cost, total, Link::to(FUNCTION.key, name));
-    let title = match subject.parts.len() {
-        1 => "Callers".to_owned(),
-        _ => format!("Callers of all of {name}"),
-    };
-    bars("callers", &title, callers.iter().map(bar).collect(), total)
 }

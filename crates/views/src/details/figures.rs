@@ -40,8 +40,12 @@ fn measures(selection: &dyn Selection) -> Vec<Measure> {
     measures
 }
 
-/// Without a `part`, those of the whole alone.
-pub async fn panels(whole: &dyn Selection, part: Option<&dyn Selection>) -> Vec<Panel> {
+/// Without a `part`, those of the whole alone. `total` is its share with its callees.
+pub async fn panels(
+    whole: &dyn Selection,
+    part: Option<&dyn Selection>,
+    total: Option<Fact>,
+) -> Vec<Panel> {
     let (measures, unit) = (
         measures(whole),
         whole.facets().axis.unwrap_or_default().unit,
@@ -55,9 +59,13 @@ pub async fn panels(whole: &dyn Selection, part: Option<&dyn Selection>) -> Vec<
     let share = |at: usize| {
         let (own, all) = (own.total(at).amount(), all.total(at).amount());
         let title = cells::title(whole, &measures[at]).to_lowercase();
-        (all > 0).then(|| Fact::new(format!("Of {title}"), format::share(own, all)))
+        (all > 0).then(|| Fact {
+            detail: total.as_ref().map_or("", |_| "in its own code").to_owned(),
+            ..Fact::new(format!("Of {title}"), format::share(own, all))
+        })
     };
-    let shares = Vec::from_iter((0..measures.len()).filter(is_shared).filter_map(share));
+    let shares = (0..measures.len()).filter(is_shared).filter_map(share);
+    let shares = Vec::from_iter(total.iter().cloned().chain(shares));
     let is_news = |&at: &usize| match (own.total(at), all.total(at)) {
         (_, Value::Share(0, _)) => measures[at] != measure::SVE,
         (own, _) => own != Value::Absent,

@@ -2,6 +2,7 @@
 
 mod actions;
 mod breakdowns;
+mod calls;
 mod figures;
 mod subject;
 
@@ -50,13 +51,19 @@ pub async fn details(sources: &Sources<'_>, params: &Params) -> Details {
         .as_ref()
         .filter(|it| it.source == *part.source());
     details.actions = actions::all(sources, params, &subject, part).await;
-    details.panels = figures::panels(whole, (!subject.is_everything()).then_some(part)).await;
+    let place = calls::place(sources, &subject, whole)
+        .await
+        .unwrap_or_default();
+    details.panels = figures::panels(
+        whole,
+        (!subject.is_everything()).then_some(part),
+        place.total,
+    )
+    .await;
     details
         .panels
         .extend(breakdowns::code(&subject, part).await);
-    details
-        .panels
-        .extend(breakdowns::callers(sources, &subject, whole).await);
+    details.panels.extend(place.panels);
     if let Some(samples) = samples {
         details
             .panels

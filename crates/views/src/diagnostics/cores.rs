@@ -1,39 +1,20 @@
 //! Doubts about which core the files are from.
 
 use model::{Origin, name_in};
-use pmu::Midr;
 use report::{Diagnostic, parameter};
 
 use crate::params::Params;
+use crate::picker::refusal;
 use crate::sources::Sources;
 
 pub fn all(sources: &Sources, params: &Params) -> Vec<Diagnostic> {
     let (machine, catalog) = (&sources.machine, &sources.main.catalog);
-    let mut found = Vec::new();
-    let pmus = sources
-        .main
-        .counts
-        .iter()
-        .flat_map(|counts| &counts.pmus)
-        .map(|pmu| (parameter::PMU_MIDR.of(pmu), false));
-    let own = [
-        (parameter::MIDR, true),
-        (parameter::BASELINE_MIDR, true),
-        (parameter::VERSUS, false),
-    ];
-    for (key, takes_cpuinfo) in own
-        .map(|(it, takes)| (it.name.to_owned(), takes))
-        .into_iter()
-        .chain(pmus)
-    {
-        let text = params.view.get(&key);
-        let text = text.filter(|text| !takes_cpuinfo || Midr::from_cpuinfo(text).is_empty());
-        if let Some(Err(error)) = text.map(|text| catalog.try_identify(text)) {
-            found.push(Diagnostic::warning(format!(
-                "The chosen core is ignored: {error}."
-            )));
-        }
-    }
+    let pmus = sources.main.counts.iter().flat_map(|counts| &counts.pmus);
+    let own = [parameter::MIDR, parameter::BASELINE_MIDR, parameter::VERSUS];
+    let keys = (own.into_iter().map(|it| it.name.to_owned()))
+        .chain(pmus.map(|pmu| parameter::PMU_MIDR.of(pmu)));
+    let refusals = keys.filter_map(|key| refusal(catalog, &params.view, &key));
+    let mut found = Vec::from_iter(refusals.map(Diagnostic::warning));
     match machine.origin {
             Origin::Hint => found.push(Diagnostic::info(
                 "The core is taken from the name of its PMU, which gives no revision. A 32-bit kernel on a Raspberry Pi 3 or 4 calls its cores Cortex-A7; choose the real one there.",

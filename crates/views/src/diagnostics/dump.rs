@@ -12,7 +12,8 @@ use crate::dump::tables::resolved;
 use crate::dump::{passes, printed, topdown};
 use crate::sources::Sources;
 
-const HOW_TO_CHOOSE: &str = "Choose the core, or paste /proc/cpuinfo (--midr on the command line).";
+const HOW_TO_CHOOSE: &str =
+    "Choose the core, or paste /proc/cpuinfo (`--midr` on the command line).";
 /// So many names are listed in a sentence.
 const LISTED: usize = 4;
 
@@ -67,7 +68,7 @@ fn list<'n>(names: impl IntoIterator<Item = &'n str>) -> String {
 }
 
 /// What the user can settle by choosing a core.
-pub fn about_cores(readings: &Readings) -> Vec<Diagnostic> {
+fn about_cores(readings: &Readings) -> Vec<Diagnostic> {
     let (mut found, sets) = (Vec::new(), readings.event_sets());
     let (totals, resolved) = (readings.unselected().totals(), resolved(readings));
     let is_raw = |&(&key, total): &(&(u32, u32), &Total)| {

@@ -178,9 +178,8 @@ pub fn by_place(
         variants,
     } in columns(readings, quantities, has_clusters)
     {
-        let unit = if quantity.unit == "%" { "%" } else { "" };
         let cell = move |row: usize| cell(readings, &variants, &sums[places[row]]);
-        builder = builder.number(&title, unit, cell).help(&quantity.help);
+        builder = builder.number(&title, "", cell).help(&quantity.help);
     }
     let title = match by == CPU {
         true => "By CPU".to_owned(),

@@ -117,7 +117,7 @@ pub fn metric_cell(set: &EventSet, metric: usize, outcome: &Outcome) -> Cell {
 }
 
 /// A share is a percentage, as it is everywhere else. Another value that happens to be whole keeps the decimals of its neighbours.
-fn figure(metric: &pmu::Metric, value: f64) -> Cell {
+pub fn figure(metric: &pmu::Metric, value: f64) -> Cell {
     // A rare miss keeps its digits.
     let share = |fraction: f64| match fraction > 0.0 && fraction < 0.001 {
         true => Cell::Labelled(value, format::number(100.0 * fraction) + "%"),
@@ -391,6 +391,7 @@ pub fn missing(readings: &Readings, params: &Params) -> Option<Panel> {
             let input = report::Input::Text {
                 placeholder: "not known".to_owned(),
                 suggestions: Vec::new(),
+                refused: None,
             };
             panel.controls.push(Control {
                 key: key.name.to_owned(),

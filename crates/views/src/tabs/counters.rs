@@ -4,7 +4,6 @@ use engine::Readings;
 use pmu::Basis;
 use report::{Body, Panel, Role, parameter};
 
-use crate::diagnostics::dump::about_cores;
 use crate::dump::{guide, passes, places, printed, series, tables, topdown};
 use crate::params::Params;
 use crate::picker::picker;
@@ -20,10 +19,10 @@ pub const TAB: Tab = Tab {
 };
 
 async fn panels(readings: &Readings<'_>, params: &Params) -> Vec<Panel> {
-    let mut panels = Vec::from_iter(core_question(readings));
+    let mut panels = Vec::from_iter(core_pickers(readings, params));
     panels.extend(topdown::pictures(readings));
-    panels.extend(topdown::over_time(readings, params).await);
     panels.extend(guide::panels(readings, params));
+    panels.extend(topdown::over_time(readings, params).await);
     let quantities = series::quantities(readings);
     if let (plot, Some(quantity)) = series::plot_choice(params, "Colour", &quantities) {
         let heatmap = series::heatmap(readings, params, "counter-heatmap", None, quantity).await;
@@ -45,35 +44,27 @@ async fn panels(readings: &Readings<'_>, params: &Params) -> Vec<Panel> {
     panels
 }
 
-/// Asks for what the dump leaves open about its cores, and has a picker for each PMU of several.
-pub fn core_question(readings: &Readings) -> Option<Panel> {
-    let questions = about_cores(readings);
-    let mut text: Vec<_> = questions
-        .into_iter()
-        .map(|question| question.message)
-        .collect();
+/// A picker for each PMU of several.
+pub fn core_pickers(readings: &Readings, params: &Params) -> Option<Panel> {
     let pmus = readings
         .event_sets()
         .iter()
         .filter(|set| set.table.basis != Basis::Generic)
         .filter_map(|set| set.pmu.as_deref());
     let pmus: std::collections::BTreeSet<_> = pmus.collect();
-    if text.is_empty() && !pmus.is_empty() {
-        text.push(
-            "Each kind of core has its own PMU and its own table. Their counts are not added up."
-                .to_owned(),
-        );
-    }
-    let mut panel = Panel::new("which-core", "Which core?", Body::Text(text.join("\n")));
+    let text =
+        "Each kind of core has its own PMU and its own table. Their counts are not added up.";
+    let mut panel = Panel::new("which-core", "Which core?", Body::Text(text.to_owned()));
     let machine = &readings.topology.machine;
     let picker = |pmu: &str| {
         picker(
             &readings.engine.dataset(Role::Main).catalog,
+            &params.view,
             &parameter::PMU_MIDR.of(pmu),
             pmu,
             machine.of_pmu(pmu),
         )
     };
     panel.controls.extend(pmus.into_iter().map(picker));
-    (!text.is_empty()).then_some(panel)
+    (!panel.controls.is_empty()).then_some(panel)
 }

@@ -4,6 +4,7 @@ mod beside_spe;
 mod flame;
 mod graph;
 mod listing;
+mod merged;
 mod samples;
 mod trace;
 
@@ -16,6 +17,10 @@ pub const TAB: Tab = Tab {
         Section::Calls(
             |_| true,
             |trace, params| Box::pin(trace::panels(trace, params)),
+        ),
+        Section::Calls(
+            |trace| trace.has_flow(),
+            |trace, params| Box::pin(merged::panels(trace, params)),
         ),
         Section::Samples(
             |samples| samples.profile.has_stacks(),

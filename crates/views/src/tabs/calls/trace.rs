@@ -36,7 +36,7 @@ fn link(key: &str) -> Link {
 
 fn ipc(cost: Cost) -> Cell {
     let ipc = cost.instructions as f64 / cost.cycles as f64;
-    let cell = Cell::Labelled(ipc, format::fixed(ipc, 2));
+    let cell = Cell::number(ipc);
     match cost.cycles {
         _ if cost.instructions == 0 || cost.cycles == 0 => Cell::Absent,
         ..FEW_CYCLES => cell.noted(

@@ -96,7 +96,7 @@ impl Pair {
         let text = format!(
             "{}{}{unit}",
             if change > 0.0 { "+" } else { "" },
-            format::fixed(change, 1)
+            format::fixed(change, 1).replace('-', "−")
         );
         change
             .is_finite()
@@ -507,6 +507,7 @@ fn panels(readings: &Readings, baseline: &Readings, params: &Params) -> Vec<Pane
     );
     head.controls.push(picker(
         &readings.engine.dataset(Role::Main).catalog,
+        &params.view,
         parameter::BASELINE_MIDR.name,
         parameter::BASELINE_MIDR.label,
         baseline.topology.machine.unplaced(),

@@ -72,6 +72,7 @@ fn panels(sources: &Sources, params: &Params) -> Vec<Panel> {
         .extend((subject.tables[0].basis != Basis::Generic).then(|| {
             picker(
                 catalog,
+                &params.view,
                 parameter::VERSUS.name,
                 parameter::VERSUS.label,
                 versus,

@@ -9,7 +9,7 @@ use crate::dump::{printed, tables, topdown};
 use crate::params::Params;
 use crate::sources::Sources;
 use crate::tab::Section;
-use crate::tabs::counters::core_question;
+use crate::tabs::counters::core_pickers;
 
 /// The metrics that head the Overview, where the dump has them.
 const HEADLINES: [(&str, &str); 14] = [
@@ -43,7 +43,7 @@ fn panels(sources: &Sources, params: &Params) -> Vec<Panel> {
             .extend(found.map(|all| {
                 Panel::new("diagnosis", "The PMU counted nothing", Body::Findings(all))
             }));
-        panels.extend(core_question(readings));
+        panels.extend(core_pickers(readings, params));
         panels.extend(topdown::pictures(readings));
         panels.extend(printed::table(readings, params));
         panels.extend(tables::counts(readings, params));

@@ -227,10 +227,10 @@ async fn top(samples: &Samples<'_>, by: Dimension) -> Vec<Bar> {
         "{} others",
         format::count((table.len() - rows.len()) as u64)
     );
-    bars.push(bar(
-        others,
-        rest,
-        Link::to(parameter::TAB, "hot").and(parameter::BY, by.id),
-    ));
+    let link = Link::to(parameter::TAB, "hot").and(parameter::BY, by.id);
+    bars.push(Bar {
+        hue: Some(report::Hue::Grey),
+        ..bar(others, rest, link)
+    });
     bars
 }

@@ -39,6 +39,7 @@ fn field(key: &str, label: &str, value: String, placeholder: &str) -> Control {
     let input = Input::Text {
         placeholder: placeholder.to_owned(),
         suggestions: Vec::new(),
+        refused: None,
     };
     Control {
         key: key.to_owned(),
@@ -161,8 +162,10 @@ fn bars(
     items.retain(|item| item.1 > 0);
     items.sort_by_key(|item| Reverse(item.1));
     let most = MOST_BARS.min(params.detail.rows as usize);
+    let mut others = None;
     if items.len() > most + 1 {
         let rest = items.split_off(most);
+        others = Some(most);
         items.push((
             format!("{} others", rest.len()),
             rest.iter().map(|item| item.1).fold(0, u64::wrapping_add),
@@ -173,14 +176,15 @@ fn bars(
         true => format::counted(amount, "instruction"),
         false => duration(trace, amount),
     };
-    let bar = |(label, time, link): (String, u64, Link)| Bar {
+    let bar = |(at, (label, time, link)): (usize, (String, u64, Link))| Bar {
+        hue: (others == Some(at)).then_some(report::Hue::Grey),
         label,
         value: time as f64,
         text: format!("{} · {}", amount(time), format::share(time, all)),
         link,
         ..Bar::default()
     };
-    let items = items.into_iter().map(bar).collect();
+    let items = items.into_iter().enumerate().map(bar).collect();
     Panel::new(
         id,
         title,
