@@ -59,8 +59,38 @@ test("the timeline's colours follow the tab, and its legend selects", async ({ v
   await viewer.click(legend.getByRole("button", { name: "chase" }));
   expect(viewer.view().get("select.function")).toBe("chase");
   expect((await picture()).equals(before)).toBe(false);
+  const isCut = (names: Element[]) => names.some((it) => it.scrollWidth > it.clientWidth);
+  expect(await legend.getByRole("button").evaluateAll(isCut)).toBe(false);
   await viewer.tab("SVE");
   await expect(legend.getByRole("button")).toHaveText(["full", "partial", "empty", "unpredicated"]);
+});
+
+test("a trace is coloured by what ran, and a box tells what it costs with its callees", async ({ viewer, page }) => {
+  await viewer.goto("example=pt&tab=calls");
+  const legend = page.getByRole("group", { name: "Colours" });
+  await expect(legend.getByRole("button", { name: "quicksort" })).toBeVisible();
+  await viewer.choose("Colour by", "Thread");
+  await expect(legend.getByRole("button")).toHaveCount(3);
+
+  const flame = (await viewer.show("pt-stacks-flame")).getByRole("img");
+  await page.mouse.click(...(await at(viewer, flame, 3, 20 + 3.5 * 18)));
+  await expect(viewer.details()).toContainText(/handle_request.*With its callees.*Callers.*serve.*Callees.*quicksort/);
+  await viewer.expectAccessible();
+  await page.mouse.move(0, 0);
+  await flame.focus();
+  for (const key of ["ArrowDown", "Enter"]) await viewer.press(key);
+  expect(viewer.view().get("select.function")).not.toBe("handle_request");
+});
+
+test("a dump's CPUs are coloured by top-down category, or by predicate", async ({ viewer, page }) => {
+  await viewer.goto("example=counters");
+  const [tracks, legend] = [page.getByRole("img", { name: "Timeline" }), page.getByRole("group", { name: "Colours" })];
+  expect(await names(tracks)).toHaveLength(16);
+  await expect(legend).toContainText("Back-end bound");
+  await viewer.choose("Counters", "Summed", page.getByRole("region", { name: "Time" }));
+  expect((await names(tracks)).slice(0, 2)).toEqual(["Top-down", "ipc"]);
+  await viewer.tab("SVE");
+  await expect(legend.getByRole("button")).toHaveText(["full", "partial", "empty"]);
 });
 
 test("a flame graph selects, zooms in the address, and has its trees", async ({ viewer, page }, info) => {

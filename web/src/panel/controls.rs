@@ -8,6 +8,7 @@ use leptos::prelude::*;
 use report::{Control, Input, Link};
 use web_sys::{ClipboardEvent, KeyboardEvent};
 
+use super::text::sentence;
 use crate::app::App;
 use crate::browser::{self, keyed};
 
@@ -182,7 +183,7 @@ fn text(
                 on:paste=on_paste
             />
             <datalist id=id>{suggestions.into_iter().map(|text| view! { <option value=text /> }).collect_view()}</datalist>
-            {reason.map(|text| view! { <p class="refused" role="alert" id=reason_id>{text}</p> })}
+            {reason.map(|text| view! { <p class="refused" role="alert" id=reason_id>{sentence(&text)}</p> })}
         </div>
     }
     .into_any()

@@ -63,15 +63,23 @@ pub struct Drawing<'a> {
 }
 
 impl Drawing<'_> {
-    /// The colour of the legend's entry, counted from 1, or else of the rest, which is stronger where it `is_lit`.
-    fn colour(&self, theme: &Theme, entry: u8, is_lit: bool) -> Colour {
+    /// The colour of the legend's entry, counted from 1, or else of the rest.
+    fn colour(&self, theme: &Theme, entry: u8) -> Colour {
         let (legend, track) = (&self.timeline.legend, self.track);
         let category = legend.get(usize::from(entry).wrapping_sub(1));
         match category.map(|it| it.hue).or(track.series.hue) {
             Some(hue) => theme.hue(hue),
             None if legend.is_empty() => theme.hue(Hue::Blue),
-            None if is_lit || track.leaders.is_empty() => theme.hue(Hue::Grey),
+            None if track.leaders.is_empty() => theme.hue(Hue::Grey),
             None => theme.surface.mix(theme.hue(Hue::Grey), 0.6),
+        }
+    }
+
+    /// What is selected stands out even if the legend does not list it.
+    fn lit_colour(&self, theme: &Theme, entry: u8) -> Colour {
+        match entry {
+            0 if !self.timeline.legend.is_empty() => theme.ink,
+            _ => self.colour(theme, entry),
         }
     }
 
@@ -99,15 +107,21 @@ impl Drawing<'_> {
         } else {
             1.0
         };
-        let strength = 0.25 + 0.75 * (value / self.most).min(1.0).sqrt() * doubt;
+        // A colour that barely leads is paler.
+        let leading = track
+            .shares
+            .get(usize::from(leader(&track.leaders, bin)).wrapping_sub(1));
+        let part = leading
+            .and_then(|it| it.get(bin))
+            .map_or(1.0, |&it| f64::from(it) / 100.0);
+        let strength = 0.25 + 0.75 * (value / self.most).min(1.0).sqrt() * doubt * part;
         match self.selected(bin) {
-            None => theme.surface.mix(
-                self.colour(theme, leader(&track.leaders, bin), false),
-                strength,
-            ),
+            None => theme
+                .surface
+                .mix(self.colour(theme, leader(&track.leaders, bin)), strength),
             Some(0.0) => theme.surface.mix(theme.dim, 0.12 * strength),
             Some(part) => theme.surface.mix(
-                self.colour(theme, leader(&track.selected_leaders, bin), true),
+                self.lit_colour(theme, leader(&track.selected_leaders, bin)),
                 0.45 + 0.55 * (part * value / self.most).min(1.0).sqrt(),
             ),
         }
@@ -145,7 +159,7 @@ impl Drawing<'_> {
         let bars = Vec::from_iter((0..track.series.sums.len()).filter_map(bar));
         if track.measure.reading == Reading::Level && track.leaders.is_empty() {
             let sure = bars.iter().filter(|it| self.is_sure(it.0)).map(|it| it.1);
-            let colour = self.colour(theme, 0, false);
+            let colour = self.colour(theme, 0);
             painter.fill_all(sure.clone(), theme.surface.mix(colour, 0.22));
             let line = |bar: Rect| Rect {
                 height: bar.height.min(2.0),
@@ -190,14 +204,16 @@ impl Drawing<'_> {
             .into_iter()
             .chain((1..=self.timeline.legend.len() as u8).rev())
         {
+            let colour = match is_lit && leaders.iter().all(|&it| it == 0) {
+                true => self.lit_colour(theme, entry),
+                false => self.colour(theme, entry),
+            };
             for (is_sure, strength) in [(true, strength), (false, strength * 0.45)] {
                 let own = bars.iter().filter(|it| self.is_sure(it.0) == is_sure);
                 let own = own.map(|&(bin, bar)| lower(bar, top(bin, entry)));
                 painter.fill_all(
                     own.filter(|it| it.height * theme.ratio > 0.5),
-                    theme
-                        .surface
-                        .mix(self.colour(theme, entry, is_lit), strength),
+                    theme.surface.mix(colour, strength),
                 );
             }
         }

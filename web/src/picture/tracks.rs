@@ -238,6 +238,11 @@ impl Tracks {
                 columns.len(),
                 pixels,
             );
+            let seam = |it: &Drawing| rect(it.area.x, it.area.bottom() - 1.0, it.area.width, 1.0);
+            painter.fill_all(
+                drawings.iter().filter(|_| self.row >= 5.0).map(seam),
+                theme.surface,
+            );
         }
         let every = ((ONE_LINE / self.row).ceil() as usize).next_power_of_two();
         for group in drawings.chunk_by(|a, b| {

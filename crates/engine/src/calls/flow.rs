@@ -48,22 +48,6 @@ impl Totals {
         }
         found
     }
-
-    /// The functions that call one, each with what those calls cost. Recursion counts once, for the outermost caller.
-    pub fn callers(&self, function: u32) -> BTreeMap<u32, Cost> {
-        let (mut callers, mut path) = (BTreeMap::<_, Cost>::new(), Vec::new());
-        for branch in &self.tree {
-            path.truncate(branch.depth as usize);
-            if branch.node.function == Some(function)
-                && let Some(&Some(caller)) = path.last()
-                && !path.contains(&Some(function))
-            {
-                *callers.entry(caller).or_default() += branch.total;
-            }
-            path.push(branch.node.function);
-        }
-        callers
-    }
 }
 
 impl Cached for Totals {

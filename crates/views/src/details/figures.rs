@@ -5,6 +5,7 @@ use engine::{Data, Selection, Value};
 use report::{Body, Cell, Fact, Panel, TableBuilder, View, format};
 
 use crate::cells;
+use crate::dump::tables::{metric_of, value_cell};
 
 /// The engine has these for samples without another pass.
 const OF_SAMPLES: &[Measure] = &[
@@ -71,6 +72,7 @@ pub async fn panels(
         (own, _) => own != Value::Absent,
     };
     let rows = Vec::from_iter((0..measures.len()).filter(is_news));
+    let metrics = Vec::from_iter(rows.iter().map(|&at| metric_of(whole, &measures[at])));
     let name = |row: usize| {
         let measure = &measures[rows[row]];
         let (unit, help) = measure
@@ -82,10 +84,12 @@ pub async fn panels(
     let table = TableBuilder::new(rows.len())
         .text("Figure", name)
         .number("Selected", "", |row| {
-            cells::cell(own.total(rows[row]), unit)
+            value_cell(metrics[row].as_ref(), own.total(rows[row]), unit)
         })
         .only_if(part.is_some())
-        .number("All", "", |row| cells::cell(all.total(rows[row]), unit))
+        .number("All", "", |row| {
+            value_cell(metrics[row].as_ref(), all.total(rows[row]), unit)
+        })
         .help("All that passes the filters")
         .window("", &View::default(), None, 0..rows.len());
     let shares = Some(shares).filter(|it| part.is_some() && !it.is_empty());

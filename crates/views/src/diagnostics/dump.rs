@@ -13,7 +13,7 @@ use crate::dump::{passes, printed, topdown};
 use crate::sources::Sources;
 
 const HOW_TO_CHOOSE: &str =
-    "Choose the core, or paste /proc/cpuinfo (`--midr` on the command line).";
+    "Choose the core, or paste /proc/cpuinfo. On the command line, give `--midr`.";
 /// So many names are listed in a sentence.
 const LISTED: usize = 4;
 

@@ -202,8 +202,8 @@ fn a_traced_function_has_its_instructions_and_callers() {
     );
     let called: f64 = bars(&details, "callers").iter().map(|it| it.value).sum();
     assert_eq!(
-        format::count(called as u64),
-        figure(&details, "Total instructions")[0]
+        format::duration(called as u64, report::TimeUnit::Nanoseconds),
+        figure(&details, "Total time")[0]
     );
 }
 

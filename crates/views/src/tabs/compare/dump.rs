@@ -96,7 +96,7 @@ impl Pair {
         let text = format!(
             "{}{}{unit}",
             if change > 0.0 { "+" } else { "" },
-            format::fixed(change, 1).replace('-', "−")
+            format::fixed(change, 1)
         );
         change
             .is_finite()

@@ -377,3 +377,39 @@ fn a_call_is_not_slow_because_its_thread_was_preempted() {
     assert_eq!(blamed(3, 5000, false), alone);
     assert_eq!(blamed(3, 5000, true), alone);
 }
+
+#[test]
+fn the_merged_stacks_agree_with_each_function_s_totals() {
+    let session = make(Program::Server, 2, 20_000, Format::default()).open();
+    let by_name = |id: &str, title: &str| {
+        let table = rows(&session, "tab=calls", id, 0, u32::MAX);
+        let cells = column(&table, "Function")
+            .into_iter()
+            .zip(column(&table, title));
+        let all = cells.map(|(name, cell)| (name.text(), cell.value().unwrap_or(0.0) as u64));
+        BTreeMap::from_iter(all.filter(|it| it.1 > 0))
+    };
+    let totals = by_name("pt-functions", "Total time");
+    assert_eq!(by_name("pt-stacks-totals", "Time"), totals);
+    let Body::Flame(inverted) = body(&session, "tab=calls&top=sampled", "pt-stacks-flame") else {
+        panic!("no flame graph");
+    };
+    let own = by_name("pt-functions", "Self time");
+    let tops = inverted.tracks[0].frames.iter().filter(|it| it.depth == 0);
+    assert!(tops.clone().count() > 5);
+    tops.for_each(|frame| assert_eq!(frame.span.len(), own[&frame.name]));
+
+    let view = view("select.function=handle_request");
+    let report::Answer::Details(details) = support::answer(&session, &Query::Details { view })
+    else {
+        panic!("no details");
+    };
+    let Body::Tiles(shares) = &details.panels[0].body else {
+        panic!("no shares");
+    };
+    let share = report::format::share(totals["handle_request"], own.values().sum());
+    assert_eq!(
+        (&*shares[0].label, &shares[0].value),
+        ("With its callees", &share)
+    );
+}
