@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FEW_SAMPLES, Link, format, is_default};
+use crate::{FEW_SAMPLES, Hue, Link, format, is_default};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tone {
@@ -204,6 +204,9 @@ pub struct Column {
     /// What its text is coloured as. Such a column is never cut short.
     #[serde(skip_serializing_if = "is_default")]
     pub syntax: Option<Syntax>,
+    /// What its rates are shaded in, if not in the colour of any amount. Grey ones are not shaded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hue: Option<Hue>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -93,6 +93,7 @@ impl<'a> TableBuilder<'a> {
             help: String::new(),
             kind,
             syntax: None,
+            hue: None,
         });
         self.cells.push(Box::new(move |row| cell(row).into()));
         self
@@ -132,6 +133,15 @@ impl<'a> TableBuilder<'a> {
     pub fn ranked_by(mut self, amount: impl Fn(usize) -> u64 + 'a) -> Self {
         let column = self.cells.len().saturating_sub(1);
         self.amounts.push((column, Box::new(amount)));
+        self
+    }
+
+    /// Gives the rates of the last column their own colour.
+    #[must_use]
+    pub fn shaded(mut self, hue: Option<crate::Hue>) -> Self {
+        if let Some(column) = self.table.columns.last_mut() {
+            column.hue = hue;
+        }
         self
     }
 

@@ -1,10 +1,10 @@
 //! From the engine's tables to those of the page.
 
-use engine::{Dimension, Group, Measure, Selection, Table, Tally, Value};
+use engine::{Dimension, Group, Measure, Readings, Selection, Table, Tally, Value};
 use model::Profile;
 use report::{Cell, FEW_SAMPLES, Link, TableBuilder, TimeUnit, Tone, format, parameter};
 
-use crate::filters;
+use crate::{filters, hues};
 
 /// `unit` is that of the source's axis.
 pub fn cell(value: Value, unit: TimeUnit) -> Cell {
@@ -65,6 +65,45 @@ pub fn cell(value: Value, unit: TimeUnit) -> Cell {
     }
 }
 
+/// A share is a percentage, as it is everywhere else. Another value that happens to be whole keeps the decimals of its neighbours.
+pub fn metric_figure(metric: &pmu::Metric, value: f64) -> Cell {
+    // A rare miss keeps its digits.
+    let share = |fraction: f64| match fraction > 0.0 && fraction < 0.001 {
+        true => Cell::Labelled(value, format::number(100.0 * fraction) + "%"),
+        false => Cell::Labelled(value, format::percent(fraction)),
+    };
+    match value.fract() == 0.0 && value.abs() <= 100.0 {
+        _ if engine::readings::is_percent(&metric.unit) => share(value / 100.0),
+        _ if metric.name.ends_with("ratio") => share(value),
+        true => Cell::Labelled(value, format::fixed(value, 2)),
+        false => Cell::number(value),
+    }
+}
+
+/// The metric that a dump's measure is.
+pub fn metric_of(selection: &dyn Selection, measure: &Measure) -> Option<pmu::Metric> {
+    let readings = Readings::new(
+        selection.engine(),
+        selection.source().clone(),
+        selection.filter().clone(),
+    )?;
+    let name = measure.id().split('@').next()?;
+    let &(_, set, metric) = readings.variants(name).first()?;
+    Some(set.table.metrics[metric].clone())
+}
+
+/// A value of the engine's, which may be that of a metric.
+pub fn value_cell(metric: Option<&pmu::Metric>, value: Value, unit: TimeUnit) -> Cell {
+    match (metric, value, cell(value, unit)) {
+        (Some(metric), Value::Real { value, .. }, Cell::Noted(_, tone, tip)) => {
+            Cell::Labelled(value, format!("≈ {}", metric_figure(metric, value).text()))
+                .noted(tone, tip)
+        }
+        (Some(metric), Value::Real { value, .. }, _) => metric_figure(metric, value),
+        (.., cell) => cell,
+    }
+}
+
 /// A measure of some of the samples in `all`.
 pub fn of_tally(measure: &Measure, tally: &Tally, all: &Tally) -> Cell {
     cell(measure.of_tally(tally, all), TimeUnit::Records)
@@ -111,10 +150,12 @@ pub fn measure_column<'a>(
         .definition()
         .map_or(("", ""), |it| (it.unit, it.help));
     let axis = selection.facets().axis.unwrap_or_default();
+    let metric = metric_of(selection, measure);
     builder
         .number(title(selection, measure), unit, move |row| {
-            cell(value(row), axis.unit)
+            value_cell(metric.as_ref(), value(row), axis.unit)
         })
+        .shaded(hues::of_rate(measure))
         .help(help)
 }
 

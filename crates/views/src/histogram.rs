@@ -1,14 +1,38 @@
 //! The histogram of latencies.
 
-use engine::dimension::LATENCY;
+use engine::Samples;
+use engine::dimension::{DATA_SOURCE, LATENCY};
+use engine::samples::{Split, memory};
 use report::{Bar, Body, Category, Histogram, Link, Panel, format};
 
-/// A histogram of counts by latency, in bins that widen with the latency. A click filters by total latency.
-pub fn latency_panel(id: &str, title: &str, counts: &[u64], nouns: &str) -> Panel {
-    split_latency_panel(id, title, counts, &[], nouns)
+use crate::hues;
+
+/// So many records are read again to tell where their loads were served.
+const MOST_SPLIT: u64 = 1 << 19;
+
+/// The total latency of all that passes. Loads have the colour of their data source, if the records are few.
+pub async fn latency_panel(id: &str, title: &str, samples: &Samples<'_>) -> Panel {
+    let (profile, sums) = (samples.profile, samples.sums().await);
+    let counts = sums.latencies(profile);
+    if sums.all.records() > MOST_SPLIT || profile.is_weighted() {
+        return split_latency_panel(id, title, &counts, &[], profile.nouns());
+    }
+    let (levels, values): (Vec<_>, _) = hues::levels(samples).await.into_iter().unzip();
+    let split = Split {
+        by: DATA_SOURCE,
+        values,
+    };
+    let stages = || memory::stages(samples, 0, &split);
+    let by_level = samples.fold((0_usize, split.clone()), stages).await;
+    let parts = levels
+        .into_iter()
+        .zip(by_level.parts.iter().map(Vec::as_slice));
+    let parts = Vec::from_iter(parts.filter(|(_, counts)| !counts.is_empty()));
+    split_latency_panel(id, title, &counts, &parts, profile.nouns())
 }
 
-/// The same, with each bar split among some `parts` of the counts.
+/// A histogram of counts by latency, in bins that widen with the latency. Each bar is split among some `parts` of the
+/// counts, and a click filters by total latency.
 pub fn split_latency_panel(
     id: &str,
     title: &str,
@@ -74,7 +98,7 @@ pub fn split_latency_panel(
         let cycles = percentile(percent);
         (
             ends.partition_point(|&end| end as u64 <= cycles) as u32,
-            format!("p{percent} {}", format::count(cycles)),
+            format!("p{percent}: {}", format::count(cycles)),
         )
     };
     let marks = [50, 99]

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use engine::Samples;
 use engine::dimension::DATA_SOURCE;
 use engine::samples::memory::loads_by_source;
+use engine::{Measure, Samples};
 use report::{Category, Hue, Link};
 use spe::{Level, Predicate};
 
@@ -25,6 +25,19 @@ pub fn of_predicate(state: Predicate) -> Hue {
         Predicate::Partial => Hue::Orange,
         Predicate::Empty => Hue::Red,
         Predicate::Unpredicated => Hue::Sky,
+    }
+}
+
+/// What a rate is shaded in. Only one of which more is worse draws the eye.
+pub fn of_rate(rate: &Measure) -> Option<Hue> {
+    use engine::measure::{
+        EMPTY, FULL, L1_MISS, LLC_MISS, MISPREDICT, PARTIAL, SVE, TAKEN, TLB_WALK,
+    };
+    match rate {
+        _ if *rate == PARTIAL => Some(of_predicate(Predicate::Partial)),
+        _ if *rate == EMPTY => Some(of_predicate(Predicate::Empty)),
+        _ if [L1_MISS, LLC_MISS, TLB_WALK, MISPREDICT].contains(rate) => Some(Hue::Red),
+        _ => [FULL, SVE, TAKEN].contains(rate).then_some(Hue::Grey),
     }
 }
 

@@ -1,7 +1,7 @@
 //! A real table that holds only the rows on screen.
 
 use leptos::prelude::*;
-use report::{Cell, Column, ColumnKind, Folds, Link, Row, Table, Tone, format, parameter};
+use report::{Cell, Column, ColumnKind, Folds, Hue, Link, Row, Table, Tone, format, parameter};
 use web_sys::MouseEvent;
 
 use super::arrows::Arrows;
@@ -45,7 +45,11 @@ fn cell(
     };
     let (shading, percent) = match (cell.bare(), cell.value()) {
         (Cell::Portion(..), percent @ Some(_)) => ("portion", percent),
-        (Cell::Share(..), percent @ Some(_)) if cell.tone() == Tone::Plain => ("rate", percent),
+        (Cell::Share(..), percent @ Some(_))
+            if cell.tone() == Tone::Plain && column.hue != Some(Hue::Grey) =>
+        {
+            ("rate", percent)
+        }
         _ => ("", None),
     };
     let (text, mut tip) = (cell.text(), cell.tip());
@@ -73,7 +77,10 @@ fn cell(
         },
     };
     let style = match percent {
-        Some(percent) => Some(format!("--portion:{percent:.1}%")),
+        Some(percent) => {
+            let hue = column.hue.unwrap_or(Hue::Blue) as usize;
+            Some(format!("--portion:{percent:.1}%;--hue:var(--series-{hue})"))
+        }
         None => (indent > 0.0).then(|| format!("text-indent:{indent}px")),
     };
     let class = format!("{} {tone} {shading}", kind_class(column));

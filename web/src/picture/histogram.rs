@@ -177,27 +177,38 @@ impl Picture for Histogram {
             draw_edges(self, painter, plot);
             draw_marks(self, painter, plot, left);
         }
-        let title = match (self.logarithmic, self.legend.is_empty()) {
-            (false, _) => self.x_title.clone(),
-            (true, true) => format!("{} (both scales are logarithmic)", self.x_title),
-            (true, false) => format!(
-                "{} (both scales are logarithmic; colours are shares of a bar)",
-                self.x_title
-            ),
-        };
+        let notes = [
+            " (both scales are logarithmic; colours are shares of a bar)",
+            " (both scales are logarithmic)",
+        ];
+        let notes = notes
+            .iter()
+            .skip(self.legend.is_empty().into())
+            .filter(|_| self.logarithmic);
+        let mut titles = notes.map(|note| format!("{}{note}", self.x_title));
+        let title = titles
+            .find(|it| painter.width_of(it) <= port.width)
+            .unwrap_or(self.x_title.clone());
         let x = (LEFT + (plot.width - painter.width_of(&title)) / 2.0).max(0.0);
         painter.fitted(
             &title,
             rect(x, plot.bottom() + 22.0, port.width - x, 16.0),
             theme.dim,
         );
-        self.legend.iter().fold(LEFT, |x, category| {
-            painter.key(
-                &category.name,
-                theme.hue(category.hue),
-                x,
-                port.height - 8.0,
-            )
+        let has_rest = |bar: &Bar| {
+            layers(self, bar)
+                .last()
+                .is_some_and(|it| it.0 == Hue::Grey && bar.value > 0.0)
+        };
+        let rest = self
+            .bars
+            .iter()
+            .any(has_rest)
+            .then_some(("other", Hue::Grey));
+        let keys = self.legend.iter().map(|it| (&*it.name, it.hue)).chain(rest);
+        let width: f64 = keys.clone().map(|it| painter.width_of(it.0) + 25.0).sum();
+        keys.fold(LEFT.min(port.width - width).max(0.0), |x, (name, hue)| {
+            painter.key(name, theme.hue(hue), x, port.height - 8.0)
         });
     }
 

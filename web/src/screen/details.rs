@@ -12,7 +12,7 @@ use crate::{panel, picture};
 
 /// In a narrower window the pane opens only once a row is selected, since tables need the width.
 const WIDE_WINDOW: f64 = 1600.0;
-const HISTOGRAM: f64 = 130.0;
+const HISTOGRAM: f64 = 148.0;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Content {

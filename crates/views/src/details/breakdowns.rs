@@ -111,8 +111,10 @@ pub async fn threads(subject: &Subject, part: &dyn Selection) -> Option<Panel> {
 pub async fn of_loads(subject: &Subject, samples: &Samples<'_>) -> Vec<Panel> {
     let counts = samples.sums().await.latencies(samples.profile);
     let is_timed = samples.profile.has(spe::Field::TotalLatency) && counts.iter().any(|&it| it > 0);
-    let mut latency =
-        is_timed.then(|| latency_panel("latency", "Latency", &counts, samples.profile.nouns()));
+    let mut latency = match is_timed {
+        true => Some(latency_panel("latency", "Latency", samples).await),
+        false => None,
+    };
     if let Some(Body::Histogram(histogram)) = latency.as_mut().map(|it| &mut it.body) {
         for bar in &mut histogram.bars {
             bar.link.0.splice(..0, subject.link(|_| true).0);

@@ -4,8 +4,7 @@ use engine::measure::{self, Measure};
 use engine::{Data, Selection, Value};
 use report::{Body, Cell, Fact, Panel, TableBuilder, View, format};
 
-use crate::cells;
-use crate::dump::tables::{metric_of, value_cell};
+use crate::cells::{self, metric_of, value_cell};
 
 /// The engine has these for samples without another pass.
 const OF_SAMPLES: &[Measure] = &[

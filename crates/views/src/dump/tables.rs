@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use engine::Readings;
 use engine::readings::{Bridge, EventSet, Outcome, Total, event_id, rank, round_rate};
-use engine::{Measure, Readings, Selection, Value};
 use model::{Counts, State};
 use pmu::{Basis, Input};
-use report::{Cell, Control, Link, Panel, TableBuilder, TimeUnit, Tone, format, parameter};
+use report::{Cell, Control, Link, Panel, TableBuilder, Tone, format, parameter};
 
 use super::{passes, series};
-use crate::cells;
+use crate::cells::metric_figure;
 use crate::params::Params;
 
 /// A title, with the event set that it is about where there are several.
@@ -93,7 +93,7 @@ pub fn metric_cell(set: &EventSet, metric: usize, outcome: &Outcome) -> Cell {
     lines.extend(bridges.iter().map(bridge));
     match outcome.value {
         Some(value) if outcome.is_guess() => {
-            Cell::Labelled(value, format!("≈ {}", figure(metric, value).text()))
+            Cell::Labelled(value, format!("≈ {}", metric_figure(metric, value).text()))
                 .noted(Tone::Warning, lines.join("\n"))
         }
         Some(value) if !bridges.is_empty() => {
@@ -103,10 +103,10 @@ pub fn metric_cell(set: &EventSet, metric: usize, outcome: &Outcome) -> Cell {
             } else {
                 Tone::Warning
             };
-            Cell::Labelled(value, format!("† {}", figure(metric, value).text()))
+            Cell::Labelled(value, format!("† {}", metric_figure(metric, value).text()))
                 .noted(tone, lines.join("\n"))
         }
-        Some(value) => figure(metric, value).noted(Tone::Plain, lines.join("\n")),
+        Some(value) => metric_figure(metric, value).noted(Tone::Plain, lines.join("\n")),
         None if outcome.inputs.is_empty() => {
             Cell::Absent.noted(Tone::Plain, "Its events were not all counted here.")
         }
@@ -114,44 +114,6 @@ pub fn metric_cell(set: &EventSet, metric: usize, outcome: &Outcome) -> Cell {
             Tone::Plain,
             lines.join("\n") + "\nNo value: the formula divides by zero.",
         ),
-    }
-}
-
-/// A share is a percentage, as it is everywhere else. Another value that happens to be whole keeps the decimals of its neighbours.
-fn figure(metric: &pmu::Metric, value: f64) -> Cell {
-    // A rare miss keeps its digits.
-    let share = |fraction: f64| match fraction > 0.0 && fraction < 0.001 {
-        true => Cell::Labelled(value, format::number(100.0 * fraction) + "%"),
-        false => Cell::Labelled(value, format::percent(fraction)),
-    };
-    match value.fract() == 0.0 && value.abs() <= 100.0 {
-        _ if engine::readings::is_percent(&metric.unit) => share(value / 100.0),
-        _ if metric.name.ends_with("ratio") => share(value),
-        true => Cell::Labelled(value, format::fixed(value, 2)),
-        false => Cell::number(value),
-    }
-}
-
-/// The metric that a dump's measure is.
-pub fn metric_of(selection: &dyn Selection, measure: &Measure) -> Option<pmu::Metric> {
-    let readings = Readings::new(
-        selection.engine(),
-        selection.source().clone(),
-        selection.filter().clone(),
-    )?;
-    let name = measure.id().split('@').next()?;
-    let &(_, set, metric) = readings.variants(name).first()?;
-    Some(set.table.metrics[metric].clone())
-}
-
-/// A value of the engine's, which may be that of a metric.
-pub fn value_cell(metric: Option<&pmu::Metric>, value: Value, unit: TimeUnit) -> Cell {
-    match (metric, value, cells::cell(value, unit)) {
-        (Some(metric), Value::Real { value, .. }, Cell::Noted(_, tone, tip)) => {
-            Cell::Labelled(value, format!("≈ {}", figure(metric, value).text())).noted(tone, tip)
-        }
-        (Some(metric), Value::Real { value, .. }, _) => figure(metric, value),
-        (.., cell) => cell,
     }
 }
 

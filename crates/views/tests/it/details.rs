@@ -208,12 +208,43 @@ fn a_traced_function_has_its_instructions_and_callers() {
 }
 
 #[test]
+fn a_ratio_of_a_dump_is_a_percentage_in_every_table() {
+    let dump = b"CPU0,1000,,branches,9,100.00,,\nCPU1,3000,,branches,9,100.00,,\nCPU0,50,,branch-misses,9,100.00,,\nCPU1,30,,branch-misses,9,100.00,,\n";
+    let session = support::open(&[("counts.csv", dump)]);
+    let selected = details(&session, "select.cpu=0");
+    assert_eq!(figure(&selected, "branch_miss_ratio"), ["5.0%", "2.0%"]);
+    for (tab, id) in [("tab=hot", "hot"), ("tab=counters", "places")] {
+        let table = support::rows(&session, tab, id, 0, 2);
+        let cells = support::column(&table, "branch_miss_ratio");
+        assert!(cells.iter().any(|it| it.text() == "5.0%"), "{id}");
+    }
+}
+
+#[test]
+fn a_selection_s_latencies_are_split_by_data_source() {
+    let selected = details(&session(), "select.function=chase");
+    let Body::Histogram(histogram) = body(&selected, "latency") else {
+        panic!("no histogram");
+    };
+    let dram = histogram.legend.iter().position(|it| it.name == "DRAM");
+    let loads: u64 = histogram
+        .bars
+        .iter()
+        .map(|it| it.parts[dram.unwrap()])
+        .sum();
+    let source = bars(&selected, "source")
+        .iter()
+        .find(|it| it.label == "DRAM");
+    assert_eq!(loads as f64, source.unwrap().value);
+}
+
+#[test]
 fn a_cpu_of_a_dump_has_its_own_metrics() {
     let dump = b"CPU0,1000,,cycles,9,100.00,,\nCPU1,3000,,cycles,9,100.00,,\nCPU0,2000,,instructions,9,100.00,,\nCPU1,1000,,instructions,9,100.00,,\n";
     let session = support::open(&[("counts.csv", dump)]);
     assert_eq!(
         figure(&details(&session, "select.cpu=0"), "ipc"),
-        [2.0, 0.75].map(format::number)
+        ["2.00", "0.750"]
     );
     let found = &search(&session, "IPC")[0];
     let fragment = follow("", &found.link);

@@ -7,6 +7,7 @@ use report::{Cell, Panel, TableBuilder, format};
 use rustc_hash::FxHashMap;
 
 use crate::filters::code_link;
+use crate::hues;
 use crate::params::Params;
 
 pub const TITLE: &str = "Targets";
@@ -140,6 +141,7 @@ pub fn targets(samples: &Samples, params: &Params, flow: &Flow) -> Option<Panel>
         .number("Mispredicts", "", |row| mispredicts(counts(row)))
         .only_if(all.judged > 0)
         .number("Mispredict", "", |row| Cell::Share(counts(row).mispredicts, counts(row).judged))
+        .shaded(hues::of_rate(&engine::measure::MISPREDICT))
         .only_if(all.judged > 0)
         .number("Since the last", "cycles", |row| Cell::Mean(counts(row).cycles, counts(row).timed))
         .help("The mean time from the recorded branch before it")

@@ -15,6 +15,7 @@ use spe::{Class, events};
 
 use super::edges::{self, Exits, exits};
 use crate::cells;
+use crate::hues;
 use crate::params::Params;
 
 /// An edge takes about 300 bytes, and a JIT can have millions.
@@ -80,10 +81,12 @@ pub async fn sites(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
         .number(MISPREDICT.title(), "", |row| {
             Cell::Share(mispredicts(row), branches(row))
         })
+        .shaded(hues::of_rate(&MISPREDICT))
         .help("Of the row's branches")
         .number(TAKEN.title(), "", |row| {
             Cell::Share(taken(row), branches(row))
         })
+        .shaded(hues::of_rate(&TAKEN))
         .text("Kind", |row| of_row(row)?.kind(samples))
         .only_if(by == INSTRUCTION)
         .text("Target", |row| of_row(row)?.target(samples))

@@ -11,6 +11,7 @@ use report::{Body, Cell, Fact, Link, Panel, TableBuilder, format, parameter};
 
 use super::edges::{exits, mispredicts, name};
 use crate::filters::{self, code_link};
+use crate::hues;
 use crate::params::Params;
 
 pub fn figures(samples: &Samples, flow: &Flow) -> Panel {
@@ -89,6 +90,7 @@ pub fn sites(samples: &Samples, params: &Params, flow: &Flow) -> Option<Panel> {
             .number("Mispredict", "", |row| {
                 Cell::Share(counts(row).mispredicts, counts(row).judged)
             })
+            .shaded(hues::of_rate(&engine::measure::MISPREDICT))
             .help("Of the row's taken branches");
     }
     let builder = builder
@@ -97,6 +99,7 @@ pub fn sites(samples: &Samples, params: &Params, flow: &Flow) -> Option<Panel> {
                 .get(&rows[row].0)
                 .map_or(Cell::Absent, |&[taken, ran]| Cell::Share(taken, ran))
         })
+        .shaded(hues::of_rate(&engine::measure::TAKEN))
         .help("Of the times that it is known to have run")
         .only_if(is_each && !flow.taken.is_empty())
         .text("Kind", |row| exits[&rows[row].0].kind(samples))

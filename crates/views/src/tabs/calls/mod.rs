@@ -8,20 +8,18 @@ mod merged;
 mod samples;
 mod trace;
 
+use engine::Calls;
+use report::Panel;
+
+use crate::lazy::Lazy;
+use crate::params::Params;
 use crate::tab::{Section, Tab};
 
 pub const TAB: Tab = Tab {
     id: "calls",
     title: "Calls",
     sections: &[
-        Section::Calls(
-            |_| true,
-            |trace, params| Box::pin(trace::panels(trace, params)),
-        ),
-        Section::Calls(
-            |trace| trace.has_flow(),
-            |trace, params| Box::pin(merged::panels(trace, params)),
-        ),
+        Section::Calls(|_| true, |trace, params| Box::pin(of_trace(trace, params))),
         Section::Samples(
             |samples| samples.profile.has_stacks(),
             |samples, params| Box::pin(samples::panels(samples, params)),
@@ -32,3 +30,12 @@ pub const TAB: Tab = Tab {
         ),
     ],
 };
+
+async fn of_trace(trace: &Calls<'_>, params: &Params) -> Vec<Panel> {
+    let mut panels = Lazy::default();
+    panels.now(trace::panels(trace, params).await);
+    if trace.has_flow() {
+        merged::add(&mut panels, trace, params);
+    }
+    panels.finish(TAB.id, params).await
+}

@@ -8,6 +8,7 @@ use report::{Cell, Link, Panel, TableBuilder};
 use spe::Class;
 
 use crate::cells;
+use crate::hues;
 use crate::params::Params;
 
 pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
@@ -42,6 +43,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
         .number("TLB walk", "", |row| {
             cells::of_tally(&TLB_WALK, tally(row), &all)
         })
+        .shaded(hues::of_rate(&TLB_WALK))
         .link(|row| Link::to(OP.key, Class::Load.name()).and(DATA_SOURCE.key, value(row)));
     let note = match rows.iter().any(|row| row.0.is_unknown) {
         _ if samples.profile.is_weighted() => "Shares and means weigh each sample by its period.",

@@ -7,6 +7,7 @@ use report::{Body, Cell, Panel, TableBuilder, format};
 
 use crate::addresses::link;
 use crate::cells;
+use crate::hues;
 use crate::params::Params;
 
 pub const TITLE: &str = "Data symbols";
@@ -38,6 +39,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
         .number("L1 miss", "", |row| {
             cells::of_tally(&L1_MISS, tally(row), &named)
         })
+        .shaded(hues::of_rate(&L1_MISS))
         .only_if(profile.has_classes())
         .link(|row| {
             link(

@@ -81,12 +81,7 @@ pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
         panels.push(Panel::new(&format!("top-{}", by.id), title, body).width(Width::Third));
     }
     if profile.has(Field::TotalLatency) {
-        panels.push(latency_panel(
-            "latency",
-            "Total latency",
-            &sums.latencies(profile),
-            profile.nouns(),
-        ));
+        panels.push(latency_panel("latency", "Total latency", samples).await);
     }
     panels
 }
