@@ -179,7 +179,7 @@ fn load_latency_is_split_by_level_and_marks_its_percentiles() {
         };
         assert_eq!(
             *label,
-            format!("p{percent} {}", report::format::count(cycles))
+            format!("p{percent}: {}", report::format::count(cycles))
         );
         assert!((edge(*bar)..edge(bar + 1)).contains(&cycles));
     }

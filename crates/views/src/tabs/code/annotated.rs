@@ -88,6 +88,7 @@ pub trait Cost: Copy + Default {
 pub struct Figure<C> {
     pub title: &'static str,
     pub help: &'static str,
+    pub hue: Option<report::Hue>,
     pub cell: Box<dyn Fn(&C) -> Cell>,
 }
 
@@ -408,7 +409,10 @@ impl<'a, C: Cost> Annotated<'a, C> {
                     .filter(|cell| cell.value().is_some())
                     .unwrap_or("".into())
             };
-            builder.number(figure.title, "", cell).help(figure.help)
+            builder
+                .number(figure.title, "", cell)
+                .help(figure.help)
+                .shaded(figure.hue)
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use engine::Samples;
+use engine::measure;
 use engine::samples::Merge;
 use engine::samples::branches::{self, Counts};
 use model::Listing;
@@ -10,6 +11,7 @@ use report::{Cell, FEW_SAMPLES, Tone, format};
 use symbols::Flow;
 
 use super::annotated::Figure;
+use crate::hues;
 
 #[derive(Clone, Copy, Default)]
 pub struct Flowed {
@@ -121,6 +123,7 @@ pub fn figures<C: AsRef<Flowed>>(all: Flowed) -> impl Iterator<Item = Figure<C>>
         Figure {
             title,
             help,
+            hue: None,
             cell: Box::new(move |cost| cell(cost.as_ref())),
         }
     }
@@ -135,19 +138,25 @@ pub fn figures<C: AsRef<Flowed>>(all: Flowed) -> impl Iterator<Item = Figure<C>>
         ),
         (
             all.taken[1],
-            figure(
-                "Taken",
-                "Of the times that the conditional branch ran",
-                |it| Cell::Share(it.taken[0], it.taken[1]),
-            ),
+            Figure {
+                hue: hues::of_rate(&measure::TAKEN),
+                ..figure(
+                    "Taken",
+                    "Of the times that the conditional branch ran",
+                    |it| Cell::Share(it.taken[0], it.taken[1]),
+                )
+            },
         ),
         (
             all.entries.mispredicts,
-            figure(
-                "Mispredict",
-                "Of the times that the branch was taken",
-                |it| Cell::Share(it.entries.mispredicts, it.entries.judged),
-            ),
+            Figure {
+                hue: hues::of_rate(&measure::MISPREDICT),
+                ..figure(
+                    "Mispredict",
+                    "Of the times that the branch was taken",
+                    |it| Cell::Share(it.entries.mispredicts, it.entries.judged),
+                )
+            },
         ),
         (
             all.entries.timed,

@@ -320,6 +320,7 @@ fn figures(samples: &Samples, whole: &Sampled) -> Vec<Figure<Sampled>> {
     let figure = |(measure, title, help)| Figure {
         title,
         help,
+        hue: crate::hues::of_rate(&measure),
         cell: Box::new(move |cost: &Sampled| match cost.tally.records() {
             0 => Cell::Absent,
             _ => cells::cell(value(&measure, cost, &all), unit),
@@ -347,6 +348,7 @@ fn figures(samples: &Samples, whole: &Sampled) -> Vec<Figure<Sampled>> {
             Figure {
                 title: "Callees",
                 help,
+                hue: None,
                 cell: Box::new(cell),
             },
         );

@@ -104,11 +104,13 @@ pub async fn panels(trace: &Calls<'_>, params: &Params, has_samples: bool) -> Ve
         Figure {
             title: "Executed",
             help: "Exactly how often it ran; for a line, its most frequent instruction",
+            hue: None,
             cell: Box::new(|cost: &Executed| cost.times.into()),
         },
         Figure {
             title: "Share",
             help: "Of the function's own instructions",
+            hue: None,
             cell: Box::new(move |cost: &Executed| Cell::Portion(cost.instructions, all)),
         },
     ];
