@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures_channel::oneshot;
-use js_sys::Array;
+use js_sys::{Array, Float64Array};
 use leptos::prelude::*;
 use report::message::{Preview, Progress, Reply, Request, Stage};
 use report::{Answer, Page, Query};
@@ -103,8 +103,11 @@ impl Engine {
     }
 
     fn receive(self, message: &Array) {
-        let reply = serde_wasm_bindgen::from_value(message.get(1))
+        let mut reply = serde_wasm_bindgen::from_value(message.get(1))
             .unwrap_or_else(|error| Reply::Failed(error.to_string()));
+        if let Reply::Answer(Answer::Timeline(timeline)) = &mut reply {
+            timeline.put_numbers(&message.get(2).unchecked_into::<Float64Array>().to_vec());
+        }
         let number = message.get(0).as_f64().unwrap_or_default() as u32;
         match reply {
             Reply::Progress(progress) => self.progress.set(progress),

@@ -4,6 +4,7 @@
 //! These types are also the stored format: a field or variant may be added, with a default, but never renamed or removed.
 
 mod chart;
+mod columns;
 mod control;
 mod details;
 pub mod export;

@@ -3,8 +3,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use report::Query;
+use js_sys::Float64Array;
 use report::message::Reply;
+use report::{Answer, Query};
+use wasm_bindgen::JsValue;
 
 use crate::host::{self, Caller, Slice};
 use crate::session::SESSION;
@@ -52,8 +54,14 @@ pub async fn answer(caller: Caller, query: Query) {
             }
             continue;
         }
-        if let Some(answer) = task.advance(&|| slice.has_time()) {
-            return caller.send(&Reply::Answer(answer));
+        if let Some(mut answer) = task.advance(&|| slice.has_time()) {
+            let numbers = match &mut answer {
+                Answer::Timeline(timeline) => {
+                    Float64Array::from(&timeline.take_numbers()[..]).into()
+                }
+                _ => JsValue::UNDEFINED,
+            };
+            return caller.send_with(&Reply::Answer(answer), &numbers);
         }
         spent += slice.elapsed();
         if let Some(stage) = task.stage().filter(|_| spent >= LONG) {
