@@ -158,11 +158,10 @@ impl<'a> Painter<'a> {
 
     /// Stretches an image of `columns` pixels a row over `area`, without smoothing.
     pub fn image(&self, area: Rect, columns: usize, pixels: impl Iterator<Item = Colour>) {
-        let bytes: Vec<u8> = pixels
-            .flat_map(|Colour([red, green, blue])| [red, green, blue, 255])
-            .collect();
-        let Ok(image) = ImageData::new_with_u8_clamped_array(Clamped(&bytes), columns as u32)
-        else {
+        let pixels =
+            Vec::from_iter(pixels.map(|Colour([red, green, blue])| [red, green, blue, 255]));
+        let bytes = pixels.as_flattened();
+        let Ok(image) = ImageData::new_with_u8_clamped_array(Clamped(bytes), columns as u32) else {
             return;
         };
         let source: HtmlCanvasElement = browser::create("canvas");

@@ -225,18 +225,23 @@ impl Tracks {
             };
             let columns =
                 Vec::from_iter((0..scale.width as u32).map(|x| column(scale.left + f64::from(x))));
-            let pixels = drawings.iter().flat_map(|it| {
-                columns
-                    .iter()
-                    .map(move |bins| it.pixel(theme, bins.clone()))
-            });
+            let mut pixels = Vec::with_capacity(columns.len() * drawings.len());
+            let alike = Vec::from_iter(columns.chunk_by(PartialEq::eq));
+            for drawing in drawings {
+                for run in &alike {
+                    pixels.resize(
+                        pixels.len() + run.len(),
+                        drawing.pixel(theme, run[0].clone()),
+                    );
+                }
+            }
             painter.image(
                 Rect {
                     height: drawings.len() as f64 * self.row,
                     ..first.area
                 },
                 columns.len(),
-                pixels,
+                pixels.into_iter(),
             );
             let seam = |it: &Drawing| rect(it.area.x, it.area.bottom() - 1.0, it.area.width, 1.0);
             painter.fill_all(
