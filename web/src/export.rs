@@ -20,6 +20,7 @@ pub fn describe(export: &Export) -> (&'static str, &str, &'static str) {
         Export::Counters => ("Counts as CSV", "counters", "csv"),
         Export::Perfetto => ("For Perfetto", "trace", "json"),
         Export::Firefox => ("For Firefox Profiler", "profile", "json"),
+        Export::Bolt => ("For BOLT", "bolt", "txt"),
     }
 }
 

@@ -23,6 +23,8 @@ enum Kind {
     Perfetto,
     /// Calls and samples, as a profile for Firefox Profiler
     Firefox,
+    /// The branches of one binary, as a pre-aggregated profile for BOLT
+    Bolt,
     /// The records, calls or readings as Parquet. A folder of runs gives a partitioned data set
     Parquet,
     /// The findings, as Markdown
@@ -36,6 +38,7 @@ enum Kind {
   auxscope export perf.data | duckdb -c \"SELECT cpu, count(*) FROM read_csv('/dev/stdin') GROUP BY cpu\"
   auxscope export perf.data --as perfetto -o trace.json
   auxscope export captures/ --as parquet -o fleet
+  auxscope export perf.data --as bolt -o profile.txt
   auxscope export perf.data --table hot --set by=thread")]
 pub struct Args {
     #[command(flatten)]
@@ -95,6 +98,10 @@ fn write(args: &Args, loaded: &Loaded, out: &mut dyn Write) -> anyhow::Result<()
         (Some(Kind::Counters), _) => (Export::Counters, "counts"),
         (Some(Kind::Perfetto), _) => (Export::Perfetto, "calls or samples"),
         (Some(Kind::Firefox), _) => (Export::Firefox, "calls or samples"),
+        (Some(Kind::Bolt), _) => (
+            Export::Bolt,
+            "branches in a known binary. BOLT needs Intel PT, SPE or branch stacks, and --binary PATH",
+        ),
         (None | Some(Kind::Parquet), _) => (
             offered.first().cloned().unwrap_or(Export::Records),
             "records, calls or counts",

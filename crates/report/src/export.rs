@@ -21,6 +21,8 @@ pub enum Export {
     Perfetto,
     /// The same in Firefox Profiler's own format.
     Firefox,
+    /// The branches of one binary, as BOLT's pre-aggregated profile.
+    Bolt,
 }
 
 /// Text that a spreadsheet will not run as a formula: an apostrophe goes before what would start one.

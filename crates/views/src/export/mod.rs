@@ -1,5 +1,6 @@
 //! Writing out what passes the view's filters, a piece at a time, so that no export is held whole.
 
+mod bolt;
 mod calls;
 mod columns;
 mod counters;
@@ -75,6 +76,7 @@ async fn write(
         Export::Calls => calls::write(sources.calls.as_ref(), line, out).await,
         Export::Perfetto => perfetto::write(sources, out).await,
         Export::Firefox => firefox::write(sources, out).await,
+        Export::Bolt => bolt::write(sources, out).await,
     }
 }
 

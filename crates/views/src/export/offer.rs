@@ -2,6 +2,7 @@
 
 use report::export::Export;
 
+use super::bolt;
 use crate::page;
 use crate::params::Params;
 use crate::sources::Sources;
@@ -16,6 +17,7 @@ pub fn offered(sources: &Sources) -> Vec<Export> {
         (Export::Counters, sources.main.counts.is_some()),
         (Export::Perfetto, has_calls || has_records),
         (Export::Firefox, has_calls || has_records),
+        (Export::Bolt, bolt::is_offered(sources)),
     ];
     let offered = exports.into_iter().filter(|(_, is_offered)| *is_offered);
     offered.map(|(export, _)| export).collect()
