@@ -1,7 +1,6 @@
 //! The passes over the whole trace: the survey of its packets, and the flow through its code.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::rc::Rc;
 
@@ -33,18 +32,23 @@ impl From<Profile> for Totals {
 }
 
 impl Totals {
-    /// The functions that were on a stack more than once.
-    pub fn recursive(&self) -> BTreeSet<u32> {
-        let (mut found, mut path, mut open) =
-            (BTreeSet::new(), Vec::new(), BTreeMap::<_, u32>::new());
+    /// Whether each of so many functions was on a stack more than once.
+    pub fn recursive(&self, functions: usize) -> Vec<bool> {
+        let (mut found, mut open) = (vec![false; functions], vec![0_u32; functions]);
+        let mut path = Vec::<Option<usize>>::new();
         for Branch { node, depth, .. } in &self.tree {
-            for left in path.drain(*depth as usize..) {
-                *open.entry(left).or_default() -= 1;
+            path.drain(*depth as usize..)
+                .flatten()
+                .for_each(|left| open[left] -= 1);
+            let function = node
+                .function
+                .map(|it| it as usize)
+                .filter(|&it| it < functions);
+            if let Some(function) = function {
+                found[function] |= node.recurses || open[function] > 0;
+                open[function] += 1;
             }
-            let frames = open.entry(node.function).or_default();
-            *frames += 1;
-            found.extend(node.function.filter(|_| node.recurses || *frames > 1));
-            path.push(node.function);
+            path.push(function);
         }
         found
     }

@@ -62,8 +62,13 @@ async fn hottest(trace: &Calls<'_>) -> Option<Finding> {
 
 async fn slow_call(trace: &Calls<'_>) -> Option<Finding> {
     let (totals, passing) = (trace.totals().await, trace.passing_functions());
-    let is_wanted =
-        |&it: &u32| !trace.is_gap(it) && passing.as_ref().is_none_or(|all| all[it as usize]);
+    // The outer calls of a recursive function hold the inner ones, and so are always longer.
+    let recursive = totals.recursive(trace.flow.outline.functions.len());
+    let is_wanted = |&it: &u32| {
+        !trace.is_gap(it)
+            && !recursive[it as usize]
+            && passing.as_ref().is_none_or(|all| all[it as usize])
+    };
     let score = |time: u64| time as f64 / totals.all.time.max(1) as f64;
     // Under MTC or TSC alone, the duration of a short call is a guess.
     let certain = trace

@@ -26,7 +26,8 @@ pub async fn panel(trace: &Calls<'_>, params: &Params) -> Panel {
             format!("No function has {FEW_CALLS} calls here that were seen from start to end.");
         return Panel::new("slow-functions", "Functions", Body::Text(text));
     }
-    let (grain, recursive) = (trace.grain(), totals.recursive());
+    let grain = trace.grain();
+    let recursive = totals.recursive(trace.flow.outline.functions.len());
     let percentile = |row: usize, percent: u64| {
         let (least, most) = rows[row].1.bounds(percent)?.into_inner();
         let sign = if least == most { "" } else { "≤ " };
@@ -50,7 +51,7 @@ pub async fn panel(trace: &Calls<'_>, params: &Params) -> Panel {
         .number("p99", "", |row| percentile(row, 99).filter(|_| rows[row].1.calls() >= CALLS_FOR_P99))
         .help("It takes 100 calls")
         .number("Slowest", "", |row| percentile(row, 100))
-        .number("Over the median", "", |row| match recursive.contains(&rows[row].0) {
+        .number("Over the median", "", |row| match recursive[rows[row].0 as usize] {
             true => Cell::Absent.noted(Tone::Plain, "It is recursive, so its calls overlap"),
             false => duration_cell(trace, rows[row].1.excess()),
         })

@@ -374,6 +374,7 @@ fn a_call_is_not_slow_because_its_thread_was_preempted() {
         text.unwrap().split(' ').next().unwrap().to_owned()
     };
     let alone = blamed(1, 2_000_000, false);
+    assert_eq!(alone, "cache_insert");
     assert_eq!(blamed(3, 5000, false), alone);
     assert_eq!(blamed(3, 5000, true), alone);
 }
