@@ -52,12 +52,3 @@ impl ChosenCall {
         )
     }
 }
-
-/// The bucket that holds the median.
-pub fn median(buckets: &[Bucket]) -> Option<usize> {
-    let (all, mut seen) = (buckets.iter().map(|bucket| bucket.calls).sum::<u64>(), 0);
-    buckets.iter().position(|bucket| {
-        seen += bucket.calls;
-        2 * seen >= all
-    })
-}

@@ -4,7 +4,7 @@ mod call;
 mod durations;
 mod needs;
 
-pub use call::{ChosenCall, median};
+pub use call::ChosenCall;
 pub use durations::histogram;
 use engine::Calls;
 use model::Task;

@@ -1,17 +1,17 @@
 //! A trace in the Calls tab: the flame chart, one function's durations, the functions and the call tree.
 
-use engine::calls::Totals;
+use engine::calls::{Distribution, FEW_CALLS, Totals};
 use engine::dimension::FUNCTION;
 use engine::{Calls, Selection, Value, measure};
-use pt::{Branch, Bucket, Cost};
-use report::{
-    Bar, Body, Cell, Control, Histogram, Link, Panel, TableBuilder, Tone, format, parameter,
-};
+use pt::{Branch, Cost};
+use report::{Body, Cell, Control, Link, Panel, TableBuilder, Tone, format, parameter};
 
 use super::{flame, listing};
 use crate::cells;
 use crate::params::Params;
-use crate::trace::{ChosenCall, basis, duration, duration_cell, median, thread_link};
+use crate::trace::{
+    ChosenCall, basis, duration, duration_cell, histogram, only_function, thread_link,
+};
 
 /// An IPC over fewer cycles than this is faint.
 const FEW_CYCLES: u64 = 1000;
@@ -19,10 +19,8 @@ const FEW_CYCLES: u64 = 1000;
 pub async fn panels(trace: &Calls<'_>, params: &Params) -> Vec<Panel> {
     let mut panels = vec![flame::panel(trace, params).await];
     if trace.has_flow() {
-        let (totals, passing) = (trace.totals().await, trace.passing_functions());
-        let mut picked = (0..).zip(passing.iter().flatten()).filter(|it| *it.1);
-        let only = picked.next().filter(|_| picked.next().is_none());
-        panels.extend(only.map(|(function, _)| durations(trace, &totals, function)));
+        let totals = trace.totals().await;
+        panels.extend(only_function(trace).map(|function| durations(trace, &totals, function)));
         panels.extend(listing::instructions(trace, params).await);
         panels.push(functions(trace, params).await);
         panels.push(tree(trace, params, &totals).await);
@@ -212,57 +210,36 @@ async fn tree(trace: &Calls<'_>, params: &Params, totals: &Totals) -> Panel {
 }
 
 fn durations(trace: &Calls, totals: &Totals, function: u32) -> Panel {
-    let (buckets, title) = (
-        totals.profile.durations(function),
+    let (distribution, title) = (
+        Distribution(totals.profile.durations(function)),
         format!("Calls of {}", trace.function(function).key),
     );
-    let (Some(slowest), Some(median)) = (buckets.last(), median(buckets)) else {
+    let (Some(slowest), Some(median)) = (distribution.0.last(), distribution.bounds(50)) else {
         return Panel::new(
             "pt-durations",
             title,
             Body::Text("No call of it was seen from start to end here.".to_owned()),
         );
     };
-    let length = |bucket: &Bucket| duration(trace, bucket.slowest.end - bucket.slowest.start);
-    let bar = |(index, bucket): (usize, &Bucket)| {
-        let mut bar = Bar {
-            label: duration(trace, Bucket::least(index)),
-            value: bucket.calls as f64,
-            ..Bar::default()
-        };
-        if bucket.calls > 0 {
-            bar.text = format!(
-                "{}, the slowest of them {}",
-                format::counted(bucket.calls, "call"),
-                length(bucket)
-            );
-            bar.link = ChosenCall::slowest(bucket).reveal();
-        }
-        bar
-    };
-    let bars = buckets
-        .iter()
-        .enumerate()
-        .skip_while(|(_, bucket)| bucket.calls == 0)
-        .map(bar)
-        .collect();
-    let histogram = Histogram {
-        x_title: "Duration".to_owned(),
-        y_title: "Calls".to_owned(),
-        bars,
-        ..Histogram::default()
-    };
+    let (slowest, calls) = (ChosenCall::slowest(slowest), distribution.calls());
+    let histogram = histogram(trace, distribution, ChosenCall::reveal, |it| {
+        format!("p{it}")
+    });
     let note = format!(
         "{} seen from start to end, with any time that was not traced. Half took {} or less, the slowest {}. Click a bar for its slowest call.",
-        format::counted(buckets.iter().map(|bucket| bucket.calls).sum(), "call"),
-        length(&buckets[median]),
-        length(slowest),
+        format::counted(calls, "call"),
+        duration(trace, *median.end()),
+        duration(trace, slowest.span.len()),
     );
-    Panel::new("pt-durations", title, Body::Histogram(histogram))
+    let panel = Panel::new("pt-durations", title, Body::Histogram(histogram))
         .note(note)
-        .control(Control::button(
-            "Slowest call",
-            ChosenCall::slowest(slowest).reveal(),
-        ))
-        .control(Control::button("Code", Link::to(parameter::TAB, "code")))
+        .control(Control::button("Slowest call", slowest.reveal()))
+        .control(Control::button("Code", Link::to(parameter::TAB, "code")));
+    match trace.is_timed() && calls >= FEW_CALLS {
+        true => panel.control(Control::button(
+            "Why slow",
+            Link::to(parameter::TAB, "slow"),
+        )),
+        false => panel,
+    }
 }
