@@ -88,3 +88,15 @@ test("a second run of the same program is within noise", async ({
   expect(saxpy?.["Δ Share"]).toMatch(/^\([+−]?\d\.\d pp\)$/);
   await viewer.expectAccessible();
 });
+
+test("captures that are dropped together are runs, and the odd one is named", async ({ viewer }, info) => {
+  const paths = ["a", "b", "c", "d"].map((name) => info.outputPath(`${name}.data`));
+  for (const seed of [1, 2, 3]) synth(paths[seed - 1], "spe-example", "--seed", String(seed));
+  synth(paths[3], "spe", "--records", "2000");
+  await viewer.open(...paths, BINARY);
+  await viewer.tab("Runs");
+  await expect(viewer.panel("runs")).toContainText("Run 3 is the odd one");
+  await viewer.expectAccessible();
+  await viewer.panel("runs").getByText("3: d.data").last().dblclick();
+  await expect(viewer.fact("Records")).toHaveText("2,000");
+});

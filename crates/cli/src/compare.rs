@@ -71,7 +71,7 @@ fn text(args: &Args, compared: &Compared) -> Result<String> {
     if args.json {
         return Ok(serde_json::to_string_pretty(compared)? + "\n");
     }
-    let panels = compared.panels((args.rows, args.all));
+    let panels = compared.panels(args.rows, args.all);
     let link = args
         .link
         .as_ref()

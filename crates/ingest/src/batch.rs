@@ -21,6 +21,10 @@ struct Capture {
 pub struct Batch {
     pub forced_format: Option<String>,
     pub memory_limit: usize,
+    /// Whether several captures are kept, as runs.
+    pub takes_runs: bool,
+    /// The captures before the one that is being read, with their paths.
+    earlier: Vec<(String, Recording)>,
     /// Bytes as they were dropped, and as gzip gave them.
     pub received: u64,
     pub(crate) inflated: u64,
@@ -92,8 +96,22 @@ impl Batch {
         self.capture.as_ref()?.loader.preview(bins)
     }
 
-    /// Whether this becomes the drop's capture. The first one does, except that perf's backup yields to its successor.
+    /// Whether this becomes the drop's capture. The first one does, and any further run, except that perf's backup yields to its successor.
     pub(crate) fn begin_capture(&mut self, path: &str, loader: Box<dyn Loader>) -> bool {
+        // The parts of a `--threads` capture would not know their own.
+        let is_run = |path: &str| !path.ends_with(".old") && symbols::file_name(path) != "data";
+        if self.takes_runs
+            && is_run(path)
+            && self.early_parts.is_empty()
+            && self
+                .capture
+                .as_ref()
+                .is_some_and(|it| is_run(&it.path) && !it.loader.takes_more_files())
+        {
+            self.memory_limit = self.memory_limit.saturating_sub(self.capture_heap_size());
+            let finished = self.take_recording();
+            self.earlier.extend(finished);
+        }
         let mut passed_over = Some(Capture {
             path: path.to_owned(),
             loader,
@@ -110,7 +128,7 @@ impl Batch {
         if let Some(other) = passed_over {
             self.refuse(
                 &other.path,
-                "only one capture opens at a time; use Compare for a second",
+                "only one capture opens at a time here; use Compare for a second, or auxscope query for many",
             );
         }
         begins
@@ -148,8 +166,16 @@ impl Batch {
         });
     }
 
-    /// Finishes the drop's capture.
-    pub fn take_recording(&mut self) -> Option<Recording> {
+    /// Finishes the drop's captures.
+    pub(crate) fn take_recordings(&mut self) -> Vec<(String, Recording)> {
+        let last = self.take_recording();
+        std::mem::take(&mut self.earlier)
+            .into_iter()
+            .chain(last)
+            .collect()
+    }
+
+    fn take_recording(&mut self) -> Option<(String, Recording)> {
         for (path, bytes) in std::mem::take(&mut self.early_parts) {
             if self.takes_parts() {
                 self.push_capture(&bytes);
@@ -173,6 +199,6 @@ impl Batch {
         recording
             .diagnostics
             .extend(self.faults.drain(..).map(Diagnostic::data_loss));
-        Some(recording)
+        Some((capture.path, recording))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use model::diagnosis::Diagnosis;
-use model::{Counts, Dataset};
+use model::{Counts, Dataset, Recording};
 
 use crate::batch::Batch;
 use crate::recognise::{Whole, decode};
@@ -17,11 +17,31 @@ use crate::{diagnosis, text};
 /// run may not be those of the next, so only those stay whose build id it has.
 /// Binaries that were dropped while nothing was open wait for their capture.
 pub fn take(dataset: &mut Dataset, batch: &mut Batch, notices: &mut Vec<String>) -> bool {
-    let mut recording = batch.take_recording();
-    let recorded = recording
-        .as_mut()
-        .and_then(|it| Some((it.name.clone(), it.size, it.stats.take()?)));
-    let mut dumps = Vec::from_iter(recorded);
+    let mut runs = batch.take_recordings();
+    let recorded =
+        |(_, it): &mut (_, Recording)| Some((it.name.clone(), it.size, it.stats.take()?));
+    let mut dumps = Vec::from_iter(runs.iter_mut().filter_map(recorded));
+    let mut runs = Vec::from_iter(runs.into_iter().map(|(path, it)| (path, Rc::new(it))));
+    // What `perf stat record` wrote is a dump, and no run of a capture.
+    let recording =
+        (runs.iter().find(|it| !it.1.is_empty()).or(runs.first())).map(|it| it.1.clone());
+    runs.retain(|it| {
+        !it.1.is_empty()
+            || it
+                .1
+                .header
+                .events
+                .iter()
+                .any(|event| event.attr.sample_period > 0)
+    });
+    runs.sort_by_key(|it| {
+        !recording
+            .as_ref()
+            .is_some_and(|first| Rc::ptr_eq(first, &it.1))
+    });
+    if runs.len() < 2 {
+        runs.clear();
+    }
     dumps.extend(batch.take_dumps(recording.is_some()));
     let further = Vec::from_iter(dumps.iter().skip(1).map(|it| it.0.clone()));
     let mut counts = text::join(dumps);
@@ -40,7 +60,8 @@ pub fn take(dataset: &mut Dataset, batch: &mut Batch, notices: &mut Vec<String>)
         dataset.counts = dataset.counts.take().or(counts.take().map(Rc::new));
     }
     let new = Dataset {
-        recording: recording.map(Rc::new),
+        recording,
+        runs,
         counts: counts.map(Rc::new),
         catalog: dataset.catalog.clone(),
         diagnosis: take_diagnosis(batch),
@@ -87,6 +108,10 @@ pub fn take(dataset: &mut Dataset, batch: &mut Batch, notices: &mut Vec<String>)
         notices.extend((!replaces).then(|| format!("{path} now says which core each CPU is.")));
     }
     take_wholes(dataset, batch, notices);
+    let hosts = BTreeSet::from_iter(dataset.runs.iter().map(|it| &it.1.header.features.hostname));
+    if hosts.len() > 1 && dataset.library.forget_lists() {
+        notices.push("These captures are of several hosts, so no kallsyms, perf map or jitdump is used. Open one capture with its own.".to_owned());
+    }
     (batch.is_further_pass, batch.keeps_core) = (is_joined && !replaces, replaces && keeps_core);
     replaces || is_joined
 }

@@ -14,6 +14,8 @@ use crate::recording::Recording;
 #[derive(Clone, Default)]
 pub struct Dataset {
     pub recording: Option<Rc<Recording>>,
+    /// Where several captures were dropped together: each with its path. `recording` is one of them.
+    pub runs: Vec<(String, Rc<Recording>)>,
     pub counts: Option<Rc<Counts>>,
     /// The cores that are known, with those of vendors' files.
     pub catalog: pmu::Catalog,
@@ -88,6 +90,9 @@ impl Dataset {
             let profiles = recording.profiles.iter().map(|it| it.heap_size());
             profiles.sum::<usize>() + recording.user_parts.copies.heap_size()
         };
-        self.recording.as_ref().map_or(0, size)
+        match self.runs.is_empty() {
+            true => self.recording.as_ref().map_or(0, size),
+            false => self.runs.iter().map(|it| size(&it.1)).sum(),
+        }
     }
 }

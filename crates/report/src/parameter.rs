@@ -94,6 +94,7 @@ parameters! {
     SORT = "sort.", "Sort", Text, "the table's own", "After the dot, a panel's id. A column's title, after `-` for descending order";
 
     EVENT = "event", "Event", Text, "the first", "The sampled event";
+    CAPTURE = "capture", "Run", ANY, "0", "Which of several captures that were opened together is shown, from 0";
     RUN = "run", "Run", ANY, "all, combined", "The run of a dump, from 0";
     BASELINE_RUN = "baseline-run", "Baseline's run", ANY, "all, combined", "The run of the baseline's dump";
     MIDR = "midr", "Core", Core, "the file's", "The core that the file is from";

@@ -308,6 +308,28 @@ impl Library {
         }
     }
 
+    /// The same files, for another capture.
+    #[must_use]
+    pub fn with_embedded(&self, mut embedded: Embedded) -> Self {
+        embedded.generated = embedded.generated.map(|it| it.redacted(&self.redaction));
+        Self {
+            embedded,
+            ..self.clone()
+        }
+    }
+
+    /// Adds another library's ELF files of these builds. Its own keep their precedence.
+    pub fn borrow(&mut self, other: &Self, ids: &[&[u8]]) {
+        self.elves.splice(..0, other.for_builds(ids).elves);
+    }
+
+    /// Drops the names that hold for one boot or process, and says whether there were any.
+    pub fn forget_lists(&mut self) -> bool {
+        let count = self.kallsyms.len() + self.perf_maps.len() + self.jitdumps.len();
+        (self.kallsyms, self.perf_maps, self.jitdumps) = Default::default();
+        count > 0
+    }
+
     /// The processes that have a [`Self::perf_map`].
     pub fn perf_map_pids(&self) -> impl Iterator<Item = u32> {
         self.perf_maps.keys().copied()

@@ -1,5 +1,7 @@
 //! What tells one machine's captures and binaries from another's.
 
+use std::rc::Rc;
+
 use model::{Dataset, Module};
 use report::format;
 
@@ -29,4 +31,32 @@ pub fn names_apart(pair: [&Dataset; 2]) -> [Option<String>; 2] {
         rounded => rounded,
     };
     [0, 1].map(|at| Some(format!("{} of {}", names[at].as_ref()?, words[at])))
+}
+
+/// The same files with one of their runs as the capture.
+pub fn of_run(dataset: &Dataset, run: usize) -> Option<Dataset> {
+    let (_, recording) = dataset.runs.get(run)?;
+    Some(Dataset {
+        recording: Some(recording.clone()),
+        library: dataset.library.with_embedded(model::embedded(recording)),
+        ..dataset.clone()
+    })
+}
+
+/// The place of the capture among its runs.
+pub fn shown_run(dataset: &Dataset) -> Option<usize> {
+    dataset.runs.iter().position(|it| {
+        dataset
+            .recording
+            .as_ref()
+            .is_some_and(|shown| Rc::ptr_eq(shown, &it.1))
+    })
+}
+
+/// `2: web/perf.data`
+pub fn run_name(dataset: &Dataset, run: usize) -> String {
+    format!(
+        "{run}: {}",
+        dataset.library.redaction().path(&dataset.runs[run].0)
+    )
 }

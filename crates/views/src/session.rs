@@ -38,16 +38,25 @@ pub struct Session {
     viewer: OnceCell<Viewer>,
     /// The last report's, since the dialog makes one again at every change.
     redacted: RefCell<Option<Redacted>>,
+    takes_runs: bool,
     role: Role,
     batch: Batch,
     file: Option<Incoming>,
 }
 
 impl Session {
+    /// One that keeps all the captures of a drop, as runs.
+    pub fn of_runs() -> Self {
+        Self {
+            takes_runs: true,
+            ..Self::default()
+        }
+    }
+
     /// Starts a drop, and abandons any that is under way.
     pub fn begin(&mut self, role: Role) {
         self.cancel();
-        self.role = role;
+        (self.role, self.batch.takes_runs) = (role, self.takes_runs);
         let other = if role == Role::Main {
             &self.baseline
         } else {

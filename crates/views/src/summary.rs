@@ -6,6 +6,7 @@ use report::{Chip, Control, Input, Link, Summary, format, parameter};
 
 use crate::chips::chips;
 use crate::dump::tables::run_choice;
+use crate::origin::names_apart;
 use crate::params::Params;
 use crate::picker::{has_picker, picker};
 use crate::sources::Sources;
@@ -20,7 +21,7 @@ pub fn summary(sources: &Sources, params: &Params) -> Summary {
             .into_iter()
             .chain(main.files.iter().cloned())
             .collect(),
-        baseline: baseline.names().into_iter().next(),
+        baseline: names_apart([baseline, main])[0].clone(),
         badges: cores
             .map(|(midr, _)| model::name_in(&main.catalog, midr))
             .collect(),

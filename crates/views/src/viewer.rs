@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use engine::Engine;
+use engine::{Cached, Engine};
 use model::Dataset;
-use report::{Answer, Detail, Diagnostic, Query, View};
+use report::{Answer, Detail, Diagnostic, Query, Role, View, parameter};
 
+use crate::origin::of_run;
 use crate::params::{Orders, Params};
 use crate::sources::Sources;
 use crate::task::Task;
@@ -17,6 +18,17 @@ use crate::{details, page, search, timeline};
 pub struct Viewer {
     pub engine: Rc<Engine>,
     orders: Rc<Orders>,
+}
+
+struct OtherRun(Rc<Engine>);
+
+impl Cached for OtherRun {
+    const PINNED: usize = 1;
+
+    /// More than any budget, so that only the last is kept.
+    fn heap_size(&self) -> usize {
+        1 << 30
+    }
 }
 
 fn range(first: u32, count: u32) -> Range<usize> {
@@ -35,15 +47,36 @@ impl Viewer {
         Params::new(view.clone(), detail, self.orders.clone())
     }
 
+    /// Each of several runs has results of its own.
+    fn engine_of(&self, view: &View) -> Rc<Engine> {
+        let [main, baseline] = [Role::Main, Role::Baseline].map(|role| self.engine.dataset(role));
+        match view
+            .parse::<usize>(parameter::CAPTURE)
+            .filter(|run| (1..main.runs.len()).contains(run))
+        {
+            Some(run) => {
+                let open = || {
+                    OtherRun(Rc::new(Engine::new(
+                        of_run(main, run).expect("it is a run"),
+                        baseline.clone(),
+                    )))
+                };
+                self.engine.cached(run, open).0.clone()
+            }
+            None => self.engine.clone(),
+        }
+    }
+
     /// Work on the sources that some parameters are about.
     pub fn task<T>(
         &self,
         params: Params,
         work: impl AsyncFnOnce(&Sources, &Params) -> T + 'static,
     ) -> Task<T> {
-        let engine = self.engine.clone();
+        let engine = self.engine_of(&params.view);
+        let watched = engine.clone();
         Task::new(async move { work(&Sources::open(&engine, &params).await, &params).await })
-            .on(self.engine.clone())
+            .on(watched)
     }
 
     /// A page from a part of the samples.

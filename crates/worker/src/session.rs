@@ -5,5 +5,5 @@ use std::cell::RefCell;
 use views::Session;
 
 thread_local! {
-    pub static SESSION: RefCell<Session> = RefCell::default();
+    pub static SESSION: RefCell<Session> = RefCell::new(Session::of_runs());
 }

@@ -65,5 +65,5 @@ pub(super) fn is_name_of(typed: &str, figure: &str) -> bool {
         name.replace('-', "_")
             .eq_ignore_ascii_case(&typed.replace('-', "_"))
     };
-    is_same(figure) || is_same(&EventName::parse(figure).body)
+    is_same(figure) || is_same(EventName::parse(figure).body)
 }

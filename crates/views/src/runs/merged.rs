@@ -228,9 +228,13 @@ impl Merged {
                 it.group.label.clone_from(&it.group.key);
             }
         }
-        let unlike = setup::mixed(&self.setups)
+        let unlike = setup::unlike(&self.setups)
             .into_iter()
-            .map(Diagnostic::warning);
+            .map(|(subject, ways)| {
+                Diagnostic::warning(format!(
+                    "The {subject} differ, and each sample still counts once: {ways}."
+                ))
+            });
         self.diagnostics.splice(..0, unlike);
         let (keys, values): (Vec<_>, Vec<_>) = self.rows.into_iter().unzip();
         let (members, totals, len) = (self.members, self.totals, keys.len());

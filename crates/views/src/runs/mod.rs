@@ -3,6 +3,8 @@
 mod digest;
 mod gate;
 mod merged;
+mod odd;
+mod open;
 mod panels;
 mod sets;
 pub(crate) mod setup;
@@ -11,4 +13,6 @@ pub use digest::Digest;
 pub(crate) use digest::digests;
 pub use gate::Gate;
 pub use merged::Merged;
+pub(crate) use odd::panels as run_panels;
+pub(crate) use open::of_role;
 pub use sets::{Compared, Set};

@@ -1,12 +1,14 @@
 //! A comparison of sets as panels, for a terminal, Markdown or a report link.
 
+use engine::dimension::FUNCTION;
 use report::share::{self, Form, Included, Maker, Order, Progress};
 use report::{
-    Answer, Body, Cell, Diagnostic, Page, Panel, Summary, TableBuilder, Tone, View, format,
+    Answer, Body, Cell, Diagnostic, Link, Page, Panel, Summary, TableBuilder, Tone, View, format,
 };
 use symbols::{Hidden, Redaction};
 
 use super::sets::{Compared, Row, Side, Verdict};
+use crate::params::Params;
 
 fn change(row: &Row) -> Cell {
     let tone = match row.verdict {
@@ -61,18 +63,30 @@ fn columns<'a>(title: &str, rows: &'a [&'a Row], redaction: &'a Redaction) -> Ta
         .only_if(rows.iter().any(|it| it.noise_from.is_some()))
 }
 
-fn body(id: &str, builder: &TableBuilder) -> Body {
+/// How tables are drawn.
+struct Style<'a> {
+    /// The most rows in one.
+    rows: usize,
+    /// Whether the rows within noise are listed, or only counted.
+    with_noise: bool,
+    /// Under one, the runs' names and diagnostics are left out too, since they hold paths.
+    redaction: Option<&'a Redaction>,
+    table: &'a dyn Fn(&str, &TableBuilder) -> Body,
+}
+
+fn whole_table(id: &str, builder: &TableBuilder) -> Body {
     Body::Table(builder.window(id, &View::default(), None, 0..builder.row_count()))
 }
 
-/// At most so many rows. What is within noise is only counted, unless `with_noise`.
 fn changes(
     id: &str,
     [title, noun]: [&str; 2],
     all: &[Row],
-    (most, with_noise): (usize, bool),
-    redaction: &Redaction,
+    style: &Style,
+    link: fn(&Row) -> Link,
 ) -> Panel {
+    let (most, with_noise, plain) = (style.rows, style.with_noise, Redaction::default());
+    let redaction = style.redaction.unwrap_or(&plain);
     let wanted = all.iter().filter(|it| with_noise || it.is_real());
     let (count, shown) = (wanted.clone().count(), Vec::from_iter(wanted.take(most)));
     let left_out = [
@@ -91,23 +105,43 @@ fn changes(
             Body::Text(format!("No change stands out: {left_out}.")),
         );
     }
-    let builder = columns(noun, &shown, redaction).text("Verdict", |row| verdict(shown[row]));
+    let builder = columns(noun, &shown, redaction)
+        .text("Verdict", |row| verdict(shown[row]))
+        .link(|row| link(shown[row]));
     let note = if left_out.is_empty() {
         left_out
     } else {
         format!("Not shown: {left_out}.")
     };
-    Panel::new(id, title, body(id, &builder)).note(note)
+    Panel::new(id, title, (style.table)(id, &builder)).note(note)
 }
 
 impl Compared {
-    /// `rows` is the most in a table, and whether they include those within noise.
-    pub fn panels(&self, rows: (usize, bool)) -> Vec<Panel> {
-        self.redacted_panels(rows, None)
+    /// With at most so many rows in a table.
+    pub fn panels(&self, rows: usize, with_noise: bool) -> Vec<Panel> {
+        self.draw(&Style {
+            rows,
+            with_noise,
+            redaction: None,
+            table: &whole_table,
+        })
     }
 
-    /// Under a redaction the runs' names and diagnostics, which hold paths, are left out.
-    fn redacted_panels(&self, rows: (usize, bool), redaction: Option<&Redaction>) -> Vec<Panel> {
+    /// For the Compare tab.
+    pub(crate) fn page(&self, params: &Params) -> Vec<Panel> {
+        let mut panels = self.draw(&Style {
+            rows: usize::MAX,
+            with_noise: false,
+            redaction: None,
+            table: &|id, table| params.table(id, table),
+        });
+        // Functions are the main answer.
+        panels.sort_by_key(|it| it.id == "changed-figures");
+        panels
+    }
+
+    fn draw(&self, style: &Style) -> Vec<Panel> {
+        let redaction = style.redaction;
         let side = |side: &Side, word: &str| {
             let runs = format::counted(side.runs.len() as u64, "run");
             redaction.map_or(format!("{word}: {}, {runs}.", side.name), |_| {
@@ -162,24 +196,28 @@ impl Compared {
                     true => "FAILED".to_owned(),
                     false => format!("passed: {}", verdict(gated[row])),
                 });
-            panels.push(Panel::new("gates", "Gates", body("gates", &builder)));
+            panels.push(Panel::new(
+                "gates",
+                "Gates",
+                (style.table)("gates", &builder),
+            ));
         }
         if !self.figures.is_empty() {
             panels.push(changes(
-                "figures",
+                "changed-figures",
                 ["Whole runs", "Figure"],
                 &self.figures,
-                rows,
-                redaction,
+                style,
+                |_| Link::default(),
             ));
         }
         if let Some(cost) = &self.cost {
             panels.push(changes(
-                "functions",
+                "changed-functions",
                 [&format!("Functions, by {cost}"), "Function"],
                 &self.functions,
-                rows,
-                redaction,
+                style,
+                |it| Link::to(FUNCTION.key, &it.name),
             ));
         }
         panels
@@ -203,7 +241,12 @@ impl Compared {
                 tabs: vec![tab],
                 ..Summary::default()
             },
-            panels: self.redacted_panels((100, true), Some(&redaction)),
+            panels: self.draw(&Style {
+                rows: 100,
+                with_noise: true,
+                redaction: Some(&redaction),
+                table: &whole_table,
+            }),
         };
         let mut maker = Maker::new(Order {
             form: Form::Link {

@@ -127,16 +127,12 @@ pub fn differences(sides: [&[&Setup]; 2], names: [&str; 2]) -> Vec<String> {
     SUBJECTS.into_iter().filter_map(sentence).collect()
 }
 
-/// The same for what makes the samples of several captures count unequally.
-pub fn mixed(setups: &BTreeSet<Setup>) -> Vec<String> {
-    let sentence = |(aspect, subject): (Aspect, &str)| {
+/// What makes the samples of several captures count unequally, each with the ways that it was.
+pub fn unlike(setups: &BTreeSet<Setup>) -> Vec<(&'static str, String)> {
+    let ways = |(aspect, subject)| {
         let all = Vec::from_iter(texts(setups.iter(), aspect));
-        (matches!(aspect, Aspect::Period | Aspect::Filters) && all.len() > 1).then(|| {
-            format!(
-                "The {subject} differ, and each sample still counts once: {}.",
-                all.join(" or ")
-            )
-        })
+        (matches!(aspect, Aspect::Period | Aspect::Filters) && all.len() > 1)
+            .then(|| (subject, all.join(" or ")))
     };
-    SUBJECTS.into_iter().filter_map(sentence).collect()
+    SUBJECTS.into_iter().filter_map(ways).collect()
 }

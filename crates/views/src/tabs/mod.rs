@@ -15,6 +15,7 @@ mod off_cpu;
 mod overview;
 mod packets;
 mod records;
+mod runs;
 mod slow_calls;
 mod sve;
 mod targets;
@@ -24,6 +25,7 @@ use crate::tab::Tab;
 /// In the order in which they are shown.
 pub const ALL: &[Tab] = &[
     overview::TAB,
+    runs::TAB,
     hot_spots::TAB,
     loops::TAB,
     sve::TAB,

@@ -29,6 +29,7 @@ mod recognition;
 mod recorded;
 mod recording;
 mod reference;
+mod runs;
 mod shapes;
 mod share;
 mod snapshots;

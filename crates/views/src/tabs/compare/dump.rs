@@ -11,6 +11,7 @@ use report::{
 };
 
 use crate::dump::tables::{count_cell, metric_cell, resolved, run_choice, titled};
+use crate::dump::wants_more;
 use crate::params::Params;
 use crate::picker::picker;
 use crate::sources::shown_run;
@@ -101,25 +102,6 @@ impl Pair {
         change
             .is_finite()
             .then(|| Cell::Labelled(change, text).noted(tone, self.verdict()))
-    }
-}
-
-fn wants_more(name: &str) -> Option<bool> {
-    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-    match name {
-        "ipc" | "retiring" | "retired_fraction" | "fp_gflops" | "sve_predicate_full_percentage" => {
-            Some(true)
-        }
-        "frontend_bound" | "backend_bound" | "bad_speculation" => Some(false),
-        _ => has(&[
-            "mpki",
-            "miss_ratio",
-            "walk_ratio",
-            "misprediction",
-            "stalled_cycles",
-            "predicate_empty",
-        ])
-        .then_some(false),
     }
 }
 

@@ -3,6 +3,7 @@
 mod dump;
 mod figures;
 mod samples;
+mod sets;
 mod trace;
 
 use report::Role;
@@ -19,5 +20,6 @@ pub const TAB: Tab = Tab {
             |samples| samples.engine.dataset(Role::Baseline).has_data(),
             |samples, params| Box::pin(samples::panels(samples, params)),
         ),
+        sets::SECTION,
     ],
 };

@@ -16,6 +16,13 @@ use crate::runs::setup::{self, Setup};
 use crate::tabs::code;
 
 pub async fn panels(main: &Samples<'_>, params: &Params) -> Vec<Panel> {
+    // Sets have a section of their own. The listings are those of the shown run and the baseline's first.
+    if super::sets::apply(main.engine) {
+        return match main.baseline() {
+            Some(baseline) => listings([&baseline, main], params).await,
+            None => Vec::new(),
+        };
+    }
     let Some(baseline) = main.baseline() else {
         return vec![Panel::new("compare-none", "", Body::Text(why_not(main)))];
     };

@@ -14,7 +14,8 @@ pub const SECTION: Section = Section::Calls(
     |trace| {
         // Samples beside the trace have a section of their own.
         let baseline = trace.engine.dataset(Role::Baseline).recording.as_ref();
-        baseline.is_some_and(|it| it.trace.is_some() || trace.recording.profiles.is_empty())
+        !super::sets::apply(trace.engine)
+            && baseline.is_some_and(|it| it.trace.is_some() || trace.recording.profiles.is_empty())
     },
     |trace, params| Box::pin(panels(trace, params)),
 );
