@@ -4,12 +4,10 @@
 //! and for the slow ones.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 use pt::{Bucket, Packet, Pass, WholeCall};
-use rustc_hash::FxBuildHasher;
 use units::Span;
 
 use super::flow::SLICE;
@@ -159,8 +157,12 @@ struct Draw(BTreeMap<u64, WholeCall>);
 
 impl Draw {
     fn add(&mut self, call: &WholeCall) {
-        // One round leaves the hashes of evenly spaced calls evenly spaced.
-        let hash = FxBuildHasher.hash_one(FxBuildHasher.hash_one(call));
+        // A library's hasher would draw other calls in the page, whose words have 32 bits.
+        let mix = |it: u64| (it ^ it >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let Range { start, end } = call.instructions;
+        let hash = [call.thread.into(), start, end, 0]
+            .into_iter()
+            .fold(0, |hash, it| mix(hash ^ it));
         if self.0.len() < DRAWN || self.0.last_key_value().is_some_and(|last| hash < *last.0) {
             self.0.insert(hash, call.clone());
             if self.0.len() > DRAWN {

@@ -119,8 +119,17 @@ pub fn panel(
         Cause::Function(function) | Cause::OwnCode(function) => !trace.is_gap(function),
         cause => matches!(cause, Cause::OtherCallees(_)),
     };
+    let untraced = match trace.sideband().has_switches() {
+        true => "In the kernel, or outside an address filter",
+        false => {
+            "In the kernel, outside an address filter or off the CPU: no context switches were recorded"
+        }
+    };
     let builder = TableBuilder::new(parts.len())
-        .text("Where", |row| name(trace, parts[row].cause))
+        .text("Where", |row| match (parts[row].cause, Cell::Text(name(trace, parts[row].cause))) {
+            (Cause::NotTraced, cell) => cell.noted(Tone::Plain, untraced),
+            (_, cell) => cell,
+        })
         .number("Typical", "", time_of(0))
         .number("Slow", "", time_of(1))
         .number("Difference", "", extra)
@@ -134,18 +143,8 @@ pub fn panel(
             Cause::Function(it) | Cause::OwnCode(it) => Link::to(FUNCTION.key, &trace.function(it).key).and(parameter::CALL, ""),
             _ => Link::default(),
         });
-    let untraced = match (
-        parts.iter().any(|it| it.cause == Cause::NotTraced),
-        trace.sideband().has_switches(),
-    ) {
-        (false, _) => "",
-        (true, true) => " Time that was not traced is in the kernel, or outside an address filter.",
-        (true, false) => {
-            " No context switches were recorded, so time that was not traced may be off the CPU."
-        }
-    };
     let note = format!(
-        "{}Figures are means for one call. Typical is {}, and slow is {}.{untraced}",
+        "{}Typical is the mean of {}, and slow of {}.",
         verdict(trace, contrast).unwrap_or_default(),
         describe(trace, cohorts[0]),
         describe(trace, cohorts[1]),
