@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use engine::dimension::DATA_SOURCE;
-use engine::samples::memory::loads_by_source;
 use engine::{Measure, Samples};
 use report::{Category, Hue, Link};
 use spe::{Level, Predicate};
@@ -44,7 +43,7 @@ pub fn of_rate(rate: &Measure) -> Option<Hue> {
 /// The levels that served any load, the nearest first, each with the value of a filter that picks its sources.
 pub async fn levels(samples: &Samples<'_>) -> Vec<(Category, String)> {
     let mut names = BTreeMap::<Level, Vec<String>>::new();
-    for (source, _) in loads_by_source(&samples.unfiltered()).await {
+    for source in samples.load_sources().await {
         if let Some(level) = source.level {
             names.entry(level).or_default().push(source.name);
         }

@@ -27,6 +27,22 @@ impl Merge for OpSums {
     }
 }
 
+impl Samples<'_> {
+    /// The sources that served any load of the profile, whatever the filter. One may come again.
+    pub async fn load_sources(&self) -> Vec<DataSource> {
+        match &BySource::new(self, |source, op| op.is(Class::Load).then_some(source)).tables[..] {
+            // Every operation occurs, so with one kind of core this takes no pass.
+            [only] => only.iter().flatten().cloned().collect(),
+            _ => Vec::from_iter(
+                loads_by_source(&self.unfiltered())
+                    .await
+                    .into_iter()
+                    .map(|it| it.0),
+            ),
+        }
+    }
+}
+
 /// The nearest source first.
 pub async fn loads_by_source(samples: &Samples<'_>) -> Vec<(DataSource, Tally)> {
     let (sources, ops) = (
