@@ -1,7 +1,7 @@
 // Captures of `perf record --call-graph dwarf`, recorded here: the time to unwind them, and the page's memory.
 
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, statSync } from "node:fs";
+import { existsSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, ROOT, test } from "../support/index.ts";
 import { median, ms, peakMemory, print, timeLoad } from "./measure.ts";
@@ -17,13 +17,13 @@ while True:
         compile(tree, path.name, "exec")
         zlib.compress(json.dumps(ast.dump(tree)).encode())`;
 
-/** The system's own programs, which have no frame pointers. Each runs until perf stops it. */
+/** The system's own programs, which have no frame pointers. Each has random input, and runs until perf stops it. */
 const WORKLOADS = {
   // Many processes, much code, and deep stacks that are full of pointers.
   "a compiler": ["sh", "-ec", `while :; do c++ -O2 -S '${SOURCE}' -o /dev/null; done`],
   "an interpreter": ["/usr/bin/python3", "-c", SCRIPT],
-  // Six frames, so perf has little to do.
-  "a compressor": ["sh", "-ec", "exec gzip </dev/urandom >/dev/null"],
+  // A few frames, so perf has little to do.
+  "a compressor": ["gzip"],
 };
 
 const mb = (bytes: number): string => `${Math.round(bytes / 1e6)} MB`;
@@ -32,7 +32,9 @@ function record(name: string, command: string[]): string {
   const path = join(FOLDER, `${name}.data`);
   if (existsSync(path)) return path;
   const options = `-q -N -e cpu-clock:u -F 4000 -m 8M --call-graph dwarf --max-size ${MEGABYTES}000000B`.split(" ");
-  const { stderr } = spawnSync("perf", ["record", ...options, "-o", path, "--", ...command]);
+  const { stderr } = spawnSync("perf", ["record", ...options, "-o", path, "--", ...command], {
+    stdio: [openSync("/dev/urandom", "r"), "ignore", "pipe"],
+  });
   expect(String(stderr)).toContain("size limit reached");
   return path;
 }

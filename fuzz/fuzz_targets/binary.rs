@@ -1,12 +1,29 @@
-//! ELF files and jitdumps: names, lines and unwinding. The input's end also serves as the stack.
+//! ELF files and jitdumps: names, lines, types, instructions and unwinding. The input's end also serves as the stack.
 #![no_main]
 
-use symbols::{Code, Library, Registers, Unwinder, Wanted};
+use std::sync::Arc;
+
+use symbols::{Code, Elf, Library, Registers, Storage, Unwinder, Wanted};
+
+struct Stored(Vec<u8>);
+
+impl Storage for Stored {
+    fn size(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    fn read(&self, offset: u64, into: &mut [u8]) -> Result<(), String> {
+        into.copy_from_slice(&self.0[offset as usize..][..into.len()]);
+        Ok(())
+    }
+}
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut library = Library::default();
-    if library.add("program", data.into()).is_err() {
-        return;
+    // Half of the inputs are read a section at a time.
+    match Elf::open(Arc::new(Stored(data.into()))) {
+        Ok(file) if data.len() % 16 < 8 => library.add_elf("program", file, None),
+        _ => _ = library.add("program", data.into()),
     }
     let word = |at: usize| {
         data.get(at..)?
@@ -28,6 +45,16 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let pc = function.start + (function.end - function.start) / 2;
         module.code(pc);
         module.frames(pc);
+        module.effect(pc);
+        module.frame_address(pc);
+        for local in module.locals(pc) {
+            let own = module.type_of(local.of);
+            let pointee = own.as_ref().and_then(|it| module.type_of(it.pointee()?));
+            for (offset, spread) in [(0, 0), (9, 0), (24, 8)] {
+                own.iter().chain(&pointee).for_each(|it| _ = it.part(offset, spread));
+            }
+        }
+        module.variable_range().and_then(|it| module.global(pc, it.start));
         if let Some(dump) = module.jitdump() {
             dump.address_at(word(72).unwrap_or(0).into(), u64::MAX);
         }

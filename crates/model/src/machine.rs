@@ -1,6 +1,7 @@
 //! Which core each CPU is.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use pmu::{Catalog, Core, Midr};
 use spe::SourceTable;
@@ -33,10 +34,28 @@ pub struct Machine {
     by_pmu: BTreeMap<String, Midr>,
     /// Whether a dump names the PMUs of several kinds of core.
     has_several_pmus: bool,
+    /// The CPUs of each NUMA node.
+    nodes: Vec<(RangeInclusive<u32>, u32)>,
     pub origin: Origin,
     pub is_arm: bool,
     /// The id and name of each core, which may be an imported one.
     ids: BTreeMap<Midr, (String, String)>,
+}
+
+fn node_ranges(lists: &[(u32, String)]) -> Vec<(RangeInclusive<u32>, u32)> {
+    let range = |item: &str| {
+        let (first, last) = item
+            .trim()
+            .split_once('-')
+            .unwrap_or((item.trim(), item.trim()));
+        Some(first.parse().ok()?..=last.parse().ok()?)
+    };
+    let ranges = lists
+        .iter()
+        .flat_map(|(node, cpus)| cpus.split(',').filter_map(range).map(|it| (it, *node)));
+    let mut ranges = Vec::from_iter(ranges);
+    ranges.sort_by_key(|it| *it.0.start());
+    ranges
 }
 
 fn is_same_part(a: Midr, b: Midr) -> bool {
@@ -158,6 +177,7 @@ impl Machine {
             rest: recording
                 .and_then(|recording| recording.header_midr())
                 .or_else(|| of_dump(dump?)),
+            nodes: recording.map_or(Vec::new(), |it| node_ranges(&it.header.features.node_cpus)),
             is_arm: arch.is_some_and(|arch| arch.starts_with("arm") || arch == "aarch64"),
             ..Self::default()
         }
@@ -223,6 +243,20 @@ impl Machine {
         };
         cpu.and_then(|cpu| self.by_cpu.get(&cpu).copied())
             .or_else(common)
+    }
+
+    /// The NUMA node of a CPU.
+    pub fn node(&self, cpu: Option<u32>) -> Option<u32> {
+        let cpu = cpu?;
+        let before = &self.nodes[..self.nodes.partition_point(|it| *it.0.start() <= cpu)];
+        before
+            .last()
+            .filter(|it| it.0.contains(&cpu))
+            .map(|it| it.1)
+    }
+
+    pub fn has_several_nodes(&self) -> bool {
+        self.nodes.iter().any(|it| it.1 != self.nodes[0].1)
     }
 
     /// The meanings of the data sources that a CPU wrote.

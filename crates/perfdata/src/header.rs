@@ -69,6 +69,8 @@ pub struct Features {
     pub core_cpus: Vec<String>,
     /// Each NUMA node's number and CPU list.
     pub node_cpus: Vec<(u32, String)>,
+    /// Ranges of physical addresses in order, each with its NUMA node.
+    pub node_memory: Vec<(std::ops::Range<u64>, u32)>,
     /// On mixed cores, each core PMU's name and CPU list.
     pub hybrid_topology: Vec<(String, String)>,
     /// PMU, capability and value.

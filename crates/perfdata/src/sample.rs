@@ -18,6 +18,8 @@ pub struct Sample<'a> {
     pub period: u64,
     /// The data address.
     pub addr: Option<u64>,
+    /// The same in physical memory, or 0.
+    pub phys_addr: Option<u64>,
     /// Usually a latency in cycles.
     pub weight: Option<u64>,
     /// The rest of a weight struct, or zeros: the instruction's latency, then on x86 its retire
@@ -180,16 +182,15 @@ impl<'a> Sample<'a> {
             *weight &= u64::from(u32::MAX);
         }
         self.data_src = word(&mut at, attr, DATA_SRC)?;
-        if attr.samples(AUX) {
+        if attr.samples(AUX | PHYS_ADDR) {
             skip(&mut at, attr, TRANSACTION)?;
             if attr.samples(REGS_INTR) {
                 Registers::parse(&mut at, attr.sample_regs_intr)?;
             }
-            skip(
-                &mut at,
-                attr,
-                PHYS_ADDR | CGROUP | DATA_PAGE_SIZE | CODE_PAGE_SIZE,
-            )?;
+            self.phys_addr = word(&mut at, attr, PHYS_ADDR)?;
+        }
+        if attr.samples(AUX) {
+            skip(&mut at, attr, CGROUP | DATA_PAGE_SIZE | CODE_PAGE_SIZE)?;
             let size = at.u64()?;
             self.aux = at.take(size)?;
         }

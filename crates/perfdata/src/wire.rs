@@ -91,6 +91,7 @@ pub mod feature {
     pub const PMU_MAPPINGS: u64 = 16;
     pub const AUXTRACE: u64 = 18;
     pub const STAT: u64 = 19;
+    pub const MEM_TOPOLOGY: u64 = 22;
     pub const DIR_FORMAT: u64 = 24;
     pub const HYBRID_TOPOLOGY: u64 = 30;
     pub const PMU_CAPS: u64 = 31;

@@ -15,7 +15,7 @@ const SUB_TABS: &[(&str, &str, &[&str])] = &[
     (
         "memory",
         "Contended cache lines",
-        &["contended", "line-accesses"],
+        &["contended", "line-fields", "line-accesses"],
     ),
     (
         "memory",
@@ -23,6 +23,8 @@ const SUB_TABS: &[(&str, &str, &[&str])] = &[
         &["sources", "load-stages", "load-latency"],
     ),
     ("memory", "Addresses", &["addresses"]),
+    ("memory", "Access patterns", &["patterns"]),
+    ("memory", "Pages", &["pages"]),
     ("memory", "Data symbols", &["variables"]),
     (
         "calls",

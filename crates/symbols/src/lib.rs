@@ -24,10 +24,11 @@ mod redaction;
 mod sources;
 mod split;
 mod table;
+mod types;
 mod unwind;
 
 pub use demangle::{demangle, signature};
-pub use disassembly::{Flow, Instruction, disassemble};
+pub use disassembly::{Effect, Flow, Instruction, Register, RegisterSet, Sum, Value, disassemble};
 pub use elf::{Arch, Elf, Segment, Storage};
 pub use embedded::Embedded;
 pub use frame::Frame;
@@ -39,6 +40,7 @@ pub use placement::KernelPlace;
 pub use redaction::{Hidden, Redaction};
 pub use sources::{Compiled, Source, Version};
 pub use table::Symbol;
+pub use types::{Local, Location, Part, Type, TypeId};
 pub use unwind::{Caller, Code, End, Registers, UnwindTables, Unwinder, strip_signature};
 
 /// Why a file is of no use. The caller puts the file's name in front.

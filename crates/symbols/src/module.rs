@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use crate::disassembly::{Effect, Register};
 use crate::dwarf::Dwarf;
 use crate::elf::{Arch, Elf};
 use crate::frame::Frame;
@@ -9,6 +10,7 @@ use crate::jitdump::JitDump;
 use crate::redaction::Redaction;
 use crate::sources::Compiled;
 use crate::table::{Symbol, Symbols};
+use crate::types::{self, Local, Reading, Scopes, Type, TypeId};
 use crate::unwind::UnwindTables;
 
 /// How perf names the kernel's mapping. The name of an anchor symbol follows.
@@ -304,6 +306,48 @@ impl Module {
         Compiled { checksums, built }
     }
 
+    /// What the instruction at an address does to registers and memory.
+    pub fn effect(&self, address: u64) -> Option<Effect> {
+        self.arch()?.effect(self.code(address)?, address)
+    }
+
+    /// The variables of the function at an address, and of those inlined in it.
+    pub fn locals(&self, address: u64) -> Vec<Local> {
+        self.read_types(address, types::locals).unwrap_or_default()
+    }
+
+    /// The global variable that holds `data`, with its type as the code at `address` knows it.
+    pub fn global(&self, address: u64, data: u64) -> Option<(Symbol<'_>, Arc<Type>)> {
+        let symbol = self.variable(data)?;
+        let id = self.read_types(address, |reading, scopes| {
+            types::global(reading, scopes, symbol)
+        })?;
+        Some((symbol, self.type_of(id)?))
+    }
+
+    /// `id` must come from this module.
+    pub fn type_of(&self, id: TypeId) -> Option<Arc<Type>> {
+        self.read_types(id.home, |reading, _| reading.type_of(id))
+    }
+
+    /// A text that has the names of types, fields or local variables, as it may be shown.
+    pub fn shown_name(&self, name: String) -> String {
+        self.redaction.symbol(name.into()).into_owned()
+    }
+
+    /// The register and offset that give the caller's stack pointer, as the unwind tables have them at an address.
+    pub fn frame_address(&self, address: u64) -> Option<(Register, i64)> {
+        self.unwind_tables()?.frame_address(address)
+    }
+
+    fn read_types<T>(
+        &self,
+        address: u64,
+        question: impl FnOnce(&mut Reading, &mut Scopes) -> Option<T>,
+    ) -> Option<T> {
+        self.ask(address, |dwarf, address| Ok(dwarf.read(address, question)))?
+    }
+
     /// The first fault met in the DWARF so far.
     pub fn dwarf_error(&self) -> Option<&str> {
         self.dwarf_error.get().map(String::as_str)
@@ -312,7 +356,7 @@ impl Module {
     fn ask<T>(
         &self,
         address: u64,
-        question: fn(&Dwarf, u64) -> addr2line::gimli::Result<T>,
+        question: impl FnOnce(&Dwarf, u64) -> addr2line::gimli::Result<T>,
     ) -> Option<T> {
         let note = |error| drop(self.dwarf_error.set(error));
         let dwarf = self.dwarf.get_or_init(|| {

@@ -1,10 +1,10 @@
-//! Names and links for data addresses.
+//! Names and links for data addresses, and for those who use them.
 
 use engine::Samples;
 use engine::dimension::{DATA, PROCESS};
-use engine::samples::memory::{self, Line, Process};
+use engine::samples::memory::{self, Actor, Counts, Line, Process};
 use model::{CACHE_LINE, Task};
-use report::Link;
+use report::{Cell, Link, format};
 
 const LISTED_OFFSETS: usize = 8;
 
@@ -72,4 +72,21 @@ pub fn offsets(line: &Line) -> String {
     let mut listed = Vec::from_iter(line.offsets().take(LISTED_OFFSETS).map(|it| it.to_string()));
     listed.extend(line.offsets().nth(LISTED_OFFSETS).map(|_| "…".to_owned()));
     listed.join(", ")
+}
+
+pub fn actor_name(samples: &Samples, actor: Actor) -> String {
+    match actor {
+        Actor::Thread(thread) => samples.profile.threads[thread as usize].label(),
+        Actor::Cpu(Some(cpu)) => format!("CPU {cpu}"),
+        Actor::Cpu(None) => "unknown thread".to_owned(),
+    }
+}
+
+pub fn from_peers(counts: &Counts) -> Cell {
+    match counts.known_from_peers() {
+        Some(least) if counts.unclear > 0 => {
+            Cell::Labelled(least as f64, format!("≥{}", format::count(least)))
+        }
+        known => known.into(),
+    }
 }

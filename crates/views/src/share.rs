@@ -4,7 +4,9 @@
 
 use std::sync::Arc;
 
-use engine::dimension::{FILE, FUNCTION, INLINED, INSTRUCTION, LINE, LOOP, MODULE, Subject};
+use engine::dimension::{
+    DATA_TYPE, FIELD, FILE, FUNCTION, INLINED, INSTRUCTION, LINE, LOOP, MODULE, Subject,
+};
 use report::share::{Maker, Order, Progress};
 use report::{Answer, Detail, Query, Role, View, format, parameter};
 use symbols::{Hidden, Redaction};
@@ -114,19 +116,21 @@ fn shared_view(sources: &Sources, live: &View, redaction: &Redaction) -> View {
                 true => vec![line],
                 false => engine::list_items(line).collect(),
             });
+            let is_typed = [DATA_TYPE, FIELD].contains(&dimension);
             let shown = |item: &str| match dimension {
                 _ if dimension == FUNCTION || dimension == INLINED => code(item),
+                _ if is_typed && item != model::NO_TYPE => {
+                    redaction.symbol(item.into()).into_owned()
+                }
                 _ if dimension == LOOP => location(item),
                 _ if dimension == INSTRUCTION => instruction(item),
                 _ if dimension == FILE || dimension == LINE => place(item),
                 _ if dimension == MODULE && has_directory(item) => redaction.source_path(item),
                 _ => item.to_owned(),
             };
-            match dimension.subject {
-                Subject::Code | Subject::CodePart => {
-                    items.for_each(|item| view.add(key, &shown(item)))
-                }
-                _ => view.set(key, value),
+            match is_typed || matches!(dimension.subject, Subject::Code | Subject::CodePart) {
+                true => items.for_each(|item| view.add(key, &shown(item))),
+                false => view.set(key, value),
             }
             continue;
         }

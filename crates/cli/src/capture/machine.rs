@@ -202,6 +202,34 @@ impl Machine {
         self.is_imx6() && self.cpus.len() > 1
     }
 
+    /// Each NUMA node with its folder.
+    fn nodes(&self) -> impl Iterator<Item = (u32, String)> {
+        let online = parse_list(&self.text("sys/devices/system/node/online"));
+        let each = online.into_iter().flatten();
+        each.map(|node| (node, format!("sys/devices/system/node/node{node}")))
+    }
+
+    /// The blocks of physical memory, each with its node.
+    fn node_memory(&self) -> Option<Vec<(std::ops::Range<u64>, u32)>> {
+        let size =
+            u64::from_str_radix(&self.text("sys/devices/system/memory/block_size_bytes"), 16)
+                .ok()?;
+        let mut blocks = Vec::new();
+        for (node, folder) in self.nodes() {
+            let names = self
+                .path(&folder)
+                .read_dir()
+                .ok()?
+                .flatten()
+                .map(|it| it.file_name());
+            let indexes =
+                names.filter_map(|it| it.to_str()?.strip_prefix("memory")?.parse::<u64>().ok());
+            blocks.extend(indexes.map(|index| (index * size..(index + 1) * size, node)));
+        }
+        blocks.sort_by_key(|it| it.0.start);
+        Some(blocks)
+    }
+
     /// The machine's part of a perf.data header.
     pub fn features(&self) -> Features {
         let known = |path| Some(self.text(path)).filter(|text| !text.is_empty());
@@ -244,6 +272,11 @@ impl Machine {
                 Vec::new()
             },
             midrs,
+            node_cpus: Vec::from_iter(
+                self.nodes()
+                    .map(|(node, folder)| (node, self.text(&format!("{folder}/cpulist")))),
+            ),
+            node_memory: self.node_memory().unwrap_or_default(),
             ..Features::default()
         }
     }

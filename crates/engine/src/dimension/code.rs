@@ -2,14 +2,24 @@
 
 use std::rc::Rc;
 
-use model::{Code, Labels, NO_LINE, NO_LOOP};
+use model::{Code, Labels, NO_LINE, NO_LOOP, NO_TYPE};
 use units::format;
 
 use super::definition::{Definition, Dimension, Subject, Syntax};
 use crate::groups::{Facets, Group, Groups, Keys, NONE};
 use crate::lists::parse_range;
 
-pub const ALL: &[Dimension] = &[FUNCTION, INLINED, FILE, LINE, LOOP, INSTRUCTION, MODULE];
+pub const ALL: &[Dimension] = &[
+    FUNCTION,
+    INLINED,
+    FILE,
+    LINE,
+    LOOP,
+    INSTRUCTION,
+    MODULE,
+    DATA_TYPE,
+    FIELD,
+];
 
 pub const FUNCTION: Dimension = &Definition {
     detail_title: "Module",
@@ -110,6 +120,40 @@ pub const MODULE: Dimension = &Definition {
     )
 };
 
+pub const DATA_TYPE: Dimension = &Definition {
+    column: "data_type",
+    is_offered: Some(has_types),
+    ..Definition::new(
+        "data-type",
+        "Data type",
+        Subject::Data,
+        "The type that a load or store accesses, where DWARF tells",
+        |facets| labelled(facets, |code| &code.fields().types, of_data),
+    )
+};
+
+pub const FIELD: Dimension = &Definition {
+    is_offered: Some(has_types),
+    ..Definition::new(
+        "field",
+        "Field",
+        Subject::Data,
+        "The type and field that a load or store accesses, as in node.next",
+        |facets| labelled(facets, |code| &code.fields().fields, of_data),
+    )
+};
+
+fn has_types(facets: &Facets) -> bool {
+    has_lines(facets) && facets.profile.is_some_and(|it| it.has_classes())
+}
+
+fn of_data(group: Group, _: String) -> Group {
+    Group {
+        function: None,
+        ..group
+    }
+}
+
 fn has_lines(facets: &Facets) -> bool {
     facets.code.is_some_and(|code| code.has_lines())
 }
@@ -147,7 +191,7 @@ fn labelled(
     Some(Groups::new(Keys::Instruction(keys), len, move |id| {
         let (labels, id) = (labels(&code), id as usize);
         let group = Group::named(&*labels.names[id]);
-        if [NO_LINE, NO_LOOP].contains(&&*group.key) {
+        if [NO_LINE, NO_LOOP, NO_TYPE].contains(&&*group.key) {
             return Group {
                 is_absent: true,
                 ..group

@@ -8,7 +8,7 @@ use super::definition::{Definition, Dimension, Subject, Syntax};
 use crate::groups::{Facets, Field, Group, Groups, Keys};
 
 pub const ALL: &[Dimension] = &[
-    THREAD, COMM, TID, PROCESS, PID, CPU, CORE, AGGREGATE, CGROUP, TIME,
+    THREAD, COMM, TID, PROCESS, PID, CPU, CORE, NODE, AGGREGATE, CGROUP, TIME,
 ];
 
 /// Time has at most so many groups.
@@ -115,6 +115,14 @@ pub const CORE: Dimension = &context(
         })
     },
 );
+
+pub const NODE: Dimension = &Definition {
+    syntax: Syntax::Numbers,
+    is_offered: Some(|facets| facets.machine.has_several_nodes()),
+    ..context("node", "NUMA node", "The NUMA node of the CPU", |facets| {
+        facets.by_cpu(|cpu| id(facets.machine.node(cpu), "node"))
+    })
+};
 
 pub const AGGREGATE: Dimension = &context(
     "aggregate",

@@ -5,8 +5,8 @@ mod context;
 mod definition;
 mod operation;
 
-pub use code::{FILE, FUNCTION, INLINED, INSTRUCTION, LINE, LOOP, MODULE};
-pub use context::{AGGREGATE, CGROUP, COMM, CORE, CPU, PID, PROCESS, THREAD, TID, TIME};
+pub use code::{DATA_TYPE, FIELD, FILE, FUNCTION, INLINED, INSTRUCTION, LINE, LOOP, MODULE};
+pub use context::{AGGREGATE, CGROUP, COMM, CORE, CPU, NODE, PID, PROCESS, THREAD, TID, TIME};
 pub use definition::{Definition, Dimension, Subject, Syntax};
 pub use operation::{DATA, DATA_SOURCE, EVENTS, LATENCY, MODE, OP, PREDICATE};
 

@@ -106,6 +106,10 @@ impl Builder {
                 Field::DataVirtual,
                 sample.addr.filter(|&address| address != 0),
             ),
+            (
+                Field::DataPhysical,
+                sample.phys_addr.filter(|&address| address != 0),
+            ),
         ];
         for (field, value) in values {
             if let Some(value) = value {

@@ -46,6 +46,15 @@ pub struct Lines {
     pub lines: Labels,
 }
 
+/// What an instruction is listed as that accesses nothing, or nothing of a known type.
+pub const NO_TYPE: &str = "[no type]";
+
+pub struct Fields {
+    pub types: Labels,
+    /// `node.next`
+    pub fields: Labels,
+}
+
 /// For each path, the shortest ending that no other has. Folders are private, and differ from build to build.
 pub fn short_names<'a>(paths: impl IntoIterator<Item = &'a str>) -> FxHashMap<&'a str, &'a str> {
     let ending = |path: &'a str, folders: usize| {

@@ -1,5 +1,7 @@
 //! Names for a profile's addresses. They are worked out again whenever files are added.
 
+mod access;
+mod field_labels;
 mod instruction;
 mod jits;
 mod labels;
@@ -20,10 +22,11 @@ use units::format;
 
 use crate::profile::Profile;
 use crate::recording::Recording;
+pub use access::{Addressing, Target, Walk, gcd};
 pub(crate) use instruction::Placement;
 pub use instruction::{Function, Instruction};
 pub use jits::{Jit, Jits};
-pub use labels::{Labels, Lines, NO_LINE, short_names};
+pub use labels::{Fields, Labels, Lines, NO_LINE, NO_TYPE, short_names};
 pub use listing::{LONGEST_FUNCTION, Listing, decode};
 pub use loop_labels::NO_LOOP;
 pub use modules::{Located, Module, Modules, embedded, kernel_place};
@@ -49,6 +52,7 @@ pub struct Code {
     ambiguous: OnceCell<Vec<u64>>,
     lines: OnceCell<Lines>,
     inlined: OnceCell<Labels>,
+    fields: OnceCell<Fields>,
     loops: OnceCell<Labels>,
 }
 
@@ -78,6 +82,7 @@ impl Code {
             ambiguous: OnceCell::new(),
             lines: OnceCell::new(),
             inlined: OnceCell::new(),
+            fields: OnceCell::new(),
             loops: OnceCell::new(),
         }
     }
@@ -100,6 +105,7 @@ impl Code {
             ambiguous: OnceCell::new(),
             lines: OnceCell::new(),
             inlined: OnceCell::new(),
+            fields: OnceCell::new(),
             loops: OnceCell::new(),
         }
     }

@@ -17,6 +17,7 @@ pub use access::{Access, INSTRUCTION_LATENCY, access_filter};
 pub use branches::{Branch, BranchStacks};
 pub use chunk::{Chunk, EVERY_ROW, Row, Scale, run_ends};
 pub use clock::{Clock, set_times};
+pub use copies::Copies;
 pub use op::{Mode, SampledOp};
 pub use packed::{CHUNK_ROWS, Marks, Packed, Sparse, Unpacked};
 pub use schedule::{Schedule, StateChange, ThreadState};

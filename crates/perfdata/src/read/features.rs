@@ -1,5 +1,7 @@
 //! The feature sections, from the end of a file or from records in pipe mode.
 
+use std::ops::Range;
+
 use super::region::{Region, section};
 use super::simpleperf;
 use crate::bytes::Cursor;
@@ -79,6 +81,7 @@ pub fn parse(number: u64, mut at: Cursor, header: &mut Header) -> Option<()> {
                 Some((node, at.string()?))
             })?
         }
+        feature::MEM_TOPOLOGY => features.node_memory = node_memory(&mut at).unwrap_or_default(),
         feature::BUILD_ID => {
             while !at.rest.is_empty() {
                 let (_, misc, size) = (at.u32()?, at.u16()?, at.u16()?);
@@ -153,4 +156,35 @@ pub fn name_by_config(mut at: Cursor, events: &mut [Event]) -> Option<()> {
         event.name = name.into_owned();
     }
     Some(())
+}
+
+/// Each node has a bitmap of the blocks of memory that it holds.
+fn node_memory(at: &mut Cursor) -> Option<Vec<(Range<u64>, u32)>> {
+    /// A machine has a few for each node. Without them all, no address has a node.
+    const MOST_RANGES: usize = 4096;
+    let (version, block, count) = (at.u64()?, at.u64()?, at.u64()?);
+    let mut ranges = Vec::<(Range<u64>, u32)>::new();
+    for _ in 0..if version == 1 { count } else { 0 } {
+        let (node, _, bits) = (at.u64()?.try_into().ok()?, at.u64()?, at.u64()?);
+        let words = at.words(bits.div_ceil(64))?;
+        let held = words.iter().zip(0..).flat_map(|(word, at): (u64, u64)| {
+            (0..64)
+                .filter(move |bit| word >> bit & 1 == 1)
+                .map(move |bit| 64 * at + bit)
+        });
+        for index in held {
+            let range = index.checked_mul(block)?..(index + 1).checked_mul(block)?;
+            match ranges.last_mut() {
+                Some((last, own)) if (last.end, *own) == (range.start, node) => {
+                    last.end = range.end
+                }
+                _ => ranges.push((range, node)),
+            }
+            if ranges.len() > MOST_RANGES {
+                return Some(Vec::new());
+            }
+        }
+    }
+    ranges.sort_by_key(|it| it.0.start);
+    Some(ranges)
 }

@@ -119,6 +119,11 @@ pub fn sections(header: &Header) -> BTreeMap<u64, Vec<u8>> {
             })
         },
     );
+    add(
+        feature::MEM_TOPOLOGY,
+        !features.node_memory.is_empty(),
+        &|out| node_memory(out, &features.node_memory),
+    );
     add(feature::STAT, features.stat, &|out| out);
     add(
         feature::HYBRID_TOPOLOGY,
@@ -153,5 +158,30 @@ fn strings<'a>(out: &'a mut Encoder, strings: &[String]) -> &'a mut Encoder {
 fn pairs<'a>(out: &'a mut Encoder, pairs: &[(String, String)]) -> &'a mut Encoder {
     out.list(pairs, |out, (first, second)| {
         _ = out.string(first).string(second)
+    })
+}
+
+/// In the largest blocks that divide all of the ranges.
+fn node_memory<'a>(
+    out: &'a mut Encoder,
+    ranges: &[(std::ops::Range<u64>, u32)],
+) -> &'a mut Encoder {
+    let block = 1
+        << ranges
+            .iter()
+            .fold(1 << 40, |all, it| all | it.0.start | it.0.end)
+            .trailing_zeros();
+    let mut nodes = std::collections::BTreeMap::<u32, Vec<u64>>::new();
+    for (range, node) in ranges {
+        let bitmap = nodes.entry(*node).or_default();
+        for index in range.start / block..range.end / block {
+            bitmap.resize(bitmap.len().max(index as usize / 64 + 1), 0);
+            bitmap[index as usize / 64] |= 1 << (index % 64);
+        }
+    }
+    out.words([1, block, nodes.len() as u64]);
+    nodes.into_iter().fold(out, |out, (node, bitmap)| {
+        let bits = 64 * bitmap.len() as u64;
+        out.words([node.into(), bits, bits]).words(bitmap)
     })
 }

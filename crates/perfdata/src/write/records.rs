@@ -191,7 +191,7 @@ fn sample(sample: &Sample, event: &Event, out: &mut Encoder) -> io::Result<()> {
     let attr = &event.attr;
     let fixed = IDENTIFIER | IP | TID | TIME | ADDR | ID | STREAM_ID | CPU | PERIOD;
     let stacks = CALLCHAIN | BRANCH_STACK | REGS_USER | STACK_USER;
-    if attr.samples(!(fixed | stacks | WEIGHT | WEIGHT_STRUCT | DATA_SRC | AUX)) {
+    if attr.samples(!(fixed | stacks | WEIGHT | WEIGHT_STRUCT | DATA_SRC | PHYS_ADDR | AUX)) {
         return Err(invalid(
             "the event asks for sample fields that cannot be written",
         ));
@@ -228,7 +228,8 @@ fn sample(sample: &Sample, event: &Event, out: &mut Encoder) -> io::Result<()> {
     let [second, third] = sample.more_weights.map(u64::from);
     let weight = sample.weight.unwrap_or(0) | second << 32 | third << 48;
     out.words(field(WEIGHT | WEIGHT_STRUCT, Some(weight)))
-        .words(field(DATA_SRC, sample.data_src));
+        .words(field(DATA_SRC, sample.data_src))
+        .words(field(PHYS_ADDR, sample.phys_addr));
     if attr.samples(AUX) {
         out.u64(sample.aux.len().next_multiple_of(8) as u64)
             .raw(sample.aux);

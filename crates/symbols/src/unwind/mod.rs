@@ -10,7 +10,7 @@ mod tables;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use addr2line::gimli::RegisterRule;
+use addr2line::gimli::{CfaRule, RegisterRule};
 
 use crate::elf::{Arch, Elf};
 pub use code::strip_signature;
@@ -101,6 +101,23 @@ impl UnwindTables {
         self.tables[index]
             .get_or_init(|| Table::read(file.as_ref()?, name))
             .as_ref()
+    }
+
+    pub(crate) fn frame_address(&self, address: u64) -> Option<(u8, i64)> {
+        let (mut tables, mut scratch) = (
+            (0..self.tables.len()).filter_map(|it| self.table(it)),
+            Scratch::default(),
+        );
+        match tables
+            .find_map(|it| it.entry(address, &mut scratch).ok()?)?
+            .row
+            .cfa
+        {
+            CfaRule::RegisterAndOffset { register, offset } => {
+                Some((register.0.try_into().ok()?, offset))
+            }
+            CfaRule::Expression(_) => None,
+        }
     }
 
     /// For a frame at a stated address.

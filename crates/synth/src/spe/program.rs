@@ -8,7 +8,7 @@ use crate::Rng;
 /// Values of the Data Source packet in the Neoverse encoding.
 pub const L1: u8 = 0;
 pub const L2: u8 = 8;
-const PEER_CORE: u8 = 9;
+pub const PEER_CORE: u8 = 9;
 const SYSTEM_CACHE: u8 = 11;
 pub const DRAM: u8 = 14;
 

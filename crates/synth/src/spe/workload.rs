@@ -157,7 +157,7 @@ impl Workload {
     }
 
     /// Only the process around the records of a program that is linked at a fixed address.
-    pub(super) fn emulated(binary: &'static [u8], period: u64) -> Self {
+    pub(super) fn emulated(binary: &'static [u8], period: u64, cpus: u32) -> Self {
         let module = |path, start, size, executable| Module {
             path,
             start,
@@ -172,8 +172,11 @@ impl Workload {
                 module("//anon", 0x40_1000, MIB, false),
             ],
             functions: Vec::new(),
-            threads: threads(["faults".to_owned()].into_iter()),
-            cpus: 1,
+            threads: threads((0..cpus).map(|cpu| match cpu {
+                0 => "faults".to_owned(),
+                _ => format!("worker-{cpu}"),
+            })),
+            cpus,
             period,
             slices: 0,
             ..Self::example()

@@ -203,7 +203,13 @@ fn without_symbols_a_slow_load_keeps_its_own_figures() {
         let capture = example(&Format::default()).0;
         let [named, bare] = [open_with_binary(&capture), open(&[("perf.data", &capture)])]
             .map(|session| evidence(&session, midr, fault));
-        let facts = named.split_once(", ").unwrap().1;
-        assert_eq!(bare, format!("At kernels+0xa00, {facts}"));
+        // The binary adds the field and the pattern after the figures.
+        let facts = named
+            .split_once(", ")
+            .unwrap()
+            .1
+            .split_once(" It reads n->next. ");
+        let expected = format!("At kernels+0xa00, {} ", facts.unwrap().0);
+        assert!(bare.starts_with(&expected), "{bare}");
     }
 }

@@ -1,5 +1,7 @@
 //! The Memory tab of the example, against the generator's ground truth.
 
+mod accesses;
+
 use report::{Body, format};
 use synth::spe::{Format, Operation, SveState};
 

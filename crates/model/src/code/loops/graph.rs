@@ -121,13 +121,13 @@ impl Graph {
         self.incoming[block].is_empty() && self.code(block).iter().all(is_padding)
     }
 
-    pub(super) fn sources(&self, block: usize) -> impl Iterator<Item = usize> {
+    pub(crate) fn sources(&self, block: usize) -> impl Iterator<Item = usize> {
         self.incoming[block]
             .iter()
             .map(|&edge| self.edges[edge].from)
     }
 
-    pub(super) fn block_of(&self, row: usize) -> usize {
+    pub(crate) fn block_of(&self, row: usize) -> usize {
         self.blocks.partition_point(|block| block.end <= row)
     }
 

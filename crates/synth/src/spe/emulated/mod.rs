@@ -5,6 +5,7 @@
 mod listing;
 mod qemu;
 mod run;
+mod threads;
 mod timing;
 
 use std::fs;
@@ -16,6 +17,7 @@ use super::container::{Container, Stream};
 use super::{Format, Workload};
 use crate::Rng;
 pub use run::{Executed, Run, TrueLoop};
+pub use threads::threaded_capture;
 
 /// The program, which is mapped as `faults`.
 pub const BINARY: &[u8] = include_bytes!("../../../emulated/faults");
@@ -76,9 +78,17 @@ impl Program {
         fs::create_dir_all(folder)?;
         fs::write(&path, BINARY)?;
         fs::write(folder.join("faults.c"), SOURCE)?;
+        Ok(Self::open(&path))
+    }
+
+    /// Another static program named `faults`, whose code lies in the page at 0x400000.
+    pub fn open(path: &Path) -> Self {
         let script = "chmod +x faults; aarch64-linux-gnu-objdump -d --no-show-raw-insn faults";
-        let disassembly = crate::shell(folder, "", script);
-        Ok(Self { path, disassembly })
+        let disassembly = crate::shell(&path.with_file_name(""), "", script);
+        Self {
+            path: path.to_owned(),
+            disassembly,
+        }
     }
 
     /// Runs it, and logs one kernel.
@@ -94,7 +104,15 @@ impl Program {
 /// A capture of one thread that repeats each run until it has so many records. The core is a Neoverse V1, whatever
 /// the vector length.
 pub fn capture(runs: &[(&Run, u64)], seed: u64) -> io::Result<Vec<u8>> {
-    let (workload, mut out) = (Workload::emulated(BINARY, PERIOD), Cursor::new(Vec::new()));
+    capture_of(BINARY, runs, seed)
+}
+
+/// The same for runs of another [`Program`].
+pub fn capture_of(binary: &'static [u8], runs: &[(&Run, u64)], seed: u64) -> io::Result<Vec<u8>> {
+    let (workload, mut out) = (
+        Workload::emulated(binary, PERIOD, 1),
+        Cursor::new(Vec::new()),
+    );
     let mut container = Container::new(&mut out, &workload, &Format::default())?;
     let (thread, mut stream) = (workload.threads[0].0, Stream::default());
     let (mut rng, mut ticks) = (Rng(seed), START_TICKS);

@@ -122,6 +122,12 @@ impl Run {
             .map(|op| (op.pc, op.address))
     }
 
+    /// Each load and store in turn: its offset in the function, and the address that it touched.
+    pub fn accesses(&self) -> impl Iterator<Item = (u64, u64)> {
+        let is_access = |op: &&Sampled| matches!(op.operation, Operation::Load | Operation::Store);
+        (self.ops.iter().filter(is_access)).map(|op| (op.pc - self.ops[0].pc, op.address))
+    }
+
     /// The function must call no other.
     pub(super) fn new(
         program: &Path,

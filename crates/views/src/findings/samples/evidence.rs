@@ -269,18 +269,21 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// An instruction's files and stated address, if the Overview can wait for their DWARF.
+    pub fn with_quick_dwarf(&self, instruction: usize) -> Option<(&symbols::Module, u64)> {
+        let stated = self
+            .samples
+            .code
+            .stated(&self.samples.code.instructions[instruction]);
+        stated.filter(|(symbols, _)| symbols.dwarf_file_size() <= QUICK_DWARF)
+    }
+
     /// `kernels.c:14`, or the nearest thing to it.
     pub fn place(&self, instruction: usize) -> String {
-        let (code, instruction) = (
-            &self.samples.code,
-            &self.samples.code.instructions[instruction],
-        );
-        let stated = code
-            .stated(instruction)
-            .filter(|(symbols, _)| symbols.dwarf_file_size() <= QUICK_DWARF);
+        let (code, stated) = (&self.samples.code, self.with_quick_dwarf(instruction));
         match stated.and_then(|(symbols, address)| symbols.line(address)) {
             Some((path, line)) => format!("{}:{line}", symbols::file_name(&path)),
-            None => code.location_or_address(instruction),
+            None => code.location_or_address(&code.instructions[instruction]),
         }
     }
 

@@ -1,10 +1,10 @@
 //! Cache lines that threads contend for. The lines of one function make one finding.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use engine::dimension::{PID, PROCESS};
 use engine::samples::Merge;
-use engine::samples::memory::{Counts, Line, Verdict, contended};
+use engine::samples::memory::{Counts, Line, Verdict, contended, target};
 use report::{Finding, format, parameter};
 use rustc_hash::FxHashSet;
 
@@ -86,6 +86,26 @@ async fn findings(evidence: &Evidence<'_>) -> Vec<Finding> {
     all
 }
 
+/// ` (queue->head, queue->tail)`: what the instructions on a line access, or else its first variable.
+fn names(evidence: &Evidence, line: &Line) -> String {
+    const ASKED: usize = 16;
+    const LISTED: usize = 4;
+    let ids = line.instructions.iter().take(ASKED).map(|&id| id as usize);
+    let quick = ids.filter(|&id| evidence.with_quick_dwarf(id).is_some());
+    let fields = quick.filter_map(|id| Some(target(evidence.samples, id)?.expression()));
+    let mut names = Vec::from_iter(BTreeSet::from_iter(fields));
+    if names.len() > LISTED {
+        names.splice(LISTED.., ["…".to_owned()]);
+    }
+    match Some(names.join(", "))
+        .filter(|it| !it.is_empty())
+        .or_else(|| first_variable(evidence.samples, line))
+    {
+        Some(names) => format!(" ({names})"),
+        None => String::new(),
+    }
+}
+
 fn finding(evidence: &Evidence, contention: Contention, whole: &Whole) -> Finding {
     let Contention {
         name,
@@ -112,8 +132,7 @@ fn finding(evidence: &Evidence, contention: Contention, whole: &Whole) -> Findin
         1 => "one cache line".to_owned(),
         count => format!("{} cache lines", format::count(count as u64)),
     };
-    let variable =
-        first_variable(samples, worst).map_or(String::new(), |name| format!(" ({name})"));
+    let variable = names(evidence, worst);
     let served = match counts.from_peers {
         0 => format!("{} missed L1", of(counts.misses, counts.loads, "loads")),
         peers => format!(

@@ -2,6 +2,7 @@
 
 use engine::samples::memory::{self, Cause};
 use engine::{Count, Tally};
+use model::{CACHE_LINE, Walk};
 use report::{Finding, format};
 use rustc_hash::FxHashSet;
 
@@ -10,7 +11,8 @@ use super::rule::Rule;
 use super::sharing;
 use super::worth;
 
-const FEWER_PAGES: &str = "Use huge pages, or touch fewer pages.";
+const FEWER_PAGES: &str =
+    "Use huge pages, or touch fewer pages; Pages on the Memory tab shows where.";
 
 pub const MEMORY: Rule = Rule::Amounts(|evidence| {
     Box::pin(waits(
@@ -22,6 +24,38 @@ pub const WALKS: Rule = Rule::Rates(|evidence| Box::pin(waits(evidence, &[Cause:
 
 pub const UNTIMED_WALKS: Rule =
     Rule::Amounts(|evidence| Box::pin(async { untimed_walks(evidence) }));
+
+/// What the code shows of the load that waits most, and then what to do about it.
+fn remedy(evidence: &Evidence, load: usize, cause: Cause, usual: &str) -> String {
+    const PAGE: u64 = 4096;
+    let target =
+        (evidence.with_quick_dwarf(load)).and_then(|_| memory::target(evidence.samples, load));
+    let subject = target.map_or(String::new(), |it| {
+        format!("It reads {}. ", it.expression())
+    });
+    let adds = |step: i64| {
+        format!(
+            "Its loop moves it by {} bytes",
+            format::count(step.unsigned_abs())
+        )
+    };
+    subject + &match (memory::walk(evidence.samples, load), cause) {
+        (Some(Walk::Steps(Some(step))), Cause::Walk) if step.unsigned_abs() >= PAGE => {
+            format!("{}, so each trip touches another page. Swap the loops, or use huge pages.", adds(step))
+        }
+        (_, Cause::Walk | Cause::OtherSocket | Cause::LastLevel) => usual.to_owned(),
+        (Some(Walk::Chases), _) => {
+            "It is chasing pointers, so its misses cannot overlap. Keep the data in an array, or allocate it in order.".to_owned()
+        }
+        (Some(Walk::Indirect), _) => {
+            "Its address comes from another load. Prefetch some trips ahead, or sort the accesses.".to_owned()
+        }
+        (Some(Walk::Steps(Some(step))), _) if step.unsigned_abs() >= CACHE_LINE => {
+            format!("{}, so each trip takes another line. Swap the loops, or keep the hot fields apart.", adds(step))
+        }
+        _ => usual.to_owned(),
+    }
+}
 
 /// A memory sample says that a load walked the page tables, but not for how long.
 fn untimed_walks(evidence: &Evidence) -> Vec<Finding> {
@@ -52,8 +86,10 @@ fn untimed_walks(evidence: &Evidence) -> Vec<Finding> {
             tally.cycles(),
             "If these loads took no time",
         );
-        let finding = evidence.finding(&members, worst, text, facts, FEWER_PAGES, worth);
-        (share >= LEAST_WAIT_SHARE).then_some(finding)
+        (share >= LEAST_WAIT_SHARE).then(|| {
+            let advice = remedy(evidence, worst, Cause::Walk, FEWER_PAGES);
+            evidence.finding(&members, worst, text, facts, &advice, worth)
+        })
     };
     suspects.into_iter().filter_map(finding).collect()
 }
@@ -143,7 +179,7 @@ fn finding(
         worst,
         format!("A load in {} {fault}.", evidence.name(worst)),
         facts,
-        advice,
+        &remedy(evidence, worst, cause, advice),
         worth::of_latency(&evidence.whole, cost, "If these waits took no time"),
     )
 }

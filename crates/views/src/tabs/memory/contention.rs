@@ -1,39 +1,23 @@
 //! The panels of contended cache lines.
 
 use engine::Samples;
-use engine::samples::memory::{self, Actor, Counts, Line, Verdict};
+use engine::samples::memory::{self, Access, Line, Verdict};
 use report::{Body, Cell, Panel, TableBuilder, Tone, format};
 
-use crate::addresses::{first_variable, line_link, offsets, variable};
+use super::fields;
+use crate::addresses::{actor_name, first_variable, from_peers, line_link, offsets, variable};
 use crate::filters::code_link;
 use crate::lazy::Lazy;
 use crate::params::Params;
 
 const TITLE: &str = "Contended cache lines";
 
-fn actor_name(samples: &Samples, actor: Actor) -> String {
-    match actor {
-        Actor::Thread(thread) => samples.profile.threads[thread as usize].label(),
-        Actor::Cpu(Some(cpu)) => format!("CPU {cpu}"),
-        Actor::Cpu(None) => "unknown thread".to_owned(),
-    }
-}
-
-fn from_peers(counts: &Counts) -> Cell {
-    match counts.known_from_peers() {
-        Some(least) if counts.unclear > 0 => {
-            Cell::Labelled(least as f64, format!("≥{}", format::count(least)))
-        }
-        known => known.into(),
-    }
-}
-
 /// Contended lines are the tab's main answer. If the whole capture has none, a part is searched only on request.
 pub async fn add<'a>(all: &mut Lazy<'a>, samples: &'a Samples<'a>, params: &'a Params) {
     if params.detail.is_lazy && memory::contended(&samples.unfiltered()).await.0.is_empty() {
         let stand_in = |id| Panel::new(id, TITLE, Body::Text("Searching…".to_owned()));
         return all.later(
-            ["contended", "line-accesses"].map(stand_in),
+            ["contended", "line-fields", "line-accesses"].map(stand_in),
             panels(samples, params),
         );
     }
@@ -100,14 +84,16 @@ pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
         })
         .link(|row| line_link(samples, &lines[row]));
     let note = "A line is judged by all of its accesses, so only the filters on time, process and address apply here.";
-    vec![
-        Panel::new("contended", title, params.table("contended", &builder)).note(note),
-        accesses(samples, params, first).await,
-    ]
+    let rows = memory::accesses(samples, first).await;
+    let mut panels =
+        vec![Panel::new("contended", title, params.table("contended", &builder)).note(note)];
+    panels.extend(fields::panel(samples, params, first, &rows));
+    panels.push(accesses(samples, params, first, &rows));
+    panels
 }
 
-async fn accesses(samples: &Samples<'_>, params: &Params, line: &Line) -> Panel {
-    let (rows, code) = (memory::accesses(samples, line).await, &samples.code);
+fn accesses(samples: &Samples, params: &Params, line: &Line, rows: &[Access]) -> Panel {
+    let code = &samples.code;
     let instruction = |row: usize| &code.instructions[rows[row].instruction as usize];
     let builder = TableBuilder::new(rows.len())
         .number("Offset", "", |row| u64::from(rows[row].offset))

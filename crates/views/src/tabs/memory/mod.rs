@@ -1,8 +1,12 @@
 //! The Memory tab: where loads were served, how long they took, which addresses, and which lines threads fought over.
 
 mod contention;
+mod fields;
 mod heatmap;
 mod latency;
+mod nodes;
+mod pages;
+mod patterns;
 mod sources;
 mod variables;
 
@@ -58,6 +62,18 @@ async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
     }
     if has_lines && !is_on_line {
         contention::add(&mut panels, samples, params).await;
+    }
+    if touches > 0 {
+        let work = async { [patterns::panel(samples, params).await] };
+        panels.later([pending("patterns", patterns::TITLE)], work);
+    }
+    if has_lines && loads > 0 {
+        let work = async { [pages::panel(samples, params).await] };
+        panels.later([pending("pages", pages::TITLE)], work);
+    }
+    if loads > 0 && nodes::is_offered(samples).await {
+        let work = async { [nodes::panel(samples, params).await] };
+        panels.later([pending("nodes", nodes::TITLE)], work);
     }
     if touches > 0 && !memory::variables(samples).is_empty() {
         let work = async { [variables::panel(samples, params).await] };
