@@ -20,6 +20,9 @@ pub const SECTION: Section = Section::Calls(
     |trace, params| Box::pin(panels(trace, params)),
 );
 
+/// A change of time by less than one part in so many gets no colour, since runs vary.
+const SLIGHT: u64 = 20;
+
 struct Figure {
     title: &'static str,
     of: fn(&Ran) -> Option<[u64; 2]>,
@@ -52,6 +55,8 @@ impl Figure {
             std::cmp::Ordering::Equal => ("", Tone::Plain),
             std::cmp::Ordering::Greater => ("+", Tone::Worse),
         };
+        let is_slight = self.is_time && before.abs_diff(after) < before / SLIGHT;
+        let tone = if is_slight { Tone::Plain } else { tone };
         let text = format!("{sign}{}", self.text(trace, before.abs_diff(after)));
         let tip = format!(
             "{}: {}",
