@@ -164,7 +164,7 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         self.cache = Cache::default();
-        crate::samples::drop_spare();
+        crate::spare::clear();
     }
 }
 

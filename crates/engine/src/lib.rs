@@ -19,6 +19,7 @@ pub mod readings;
 mod run;
 pub mod samples;
 mod selection;
+mod spare;
 pub mod stacks;
 mod table;
 mod tally;

@@ -1,13 +1,13 @@
 //! Panels that are worked out only while their sub-tab is on show.
 
-use engine::Work;
 use report::{Body, Layout, Panel, Table, parameter};
 
 use crate::params::Params;
+use crate::tab::Panels;
 
 /// The panels of one tab, in order.
 #[derive(Default)]
-pub struct Lazy<'a>(Vec<(Vec<Panel>, Option<Work<'a, Vec<Panel>>>)>);
+pub struct Lazy<'a>(Vec<(Vec<Panel>, Option<Panels<'a>>)>);
 
 /// Stands for a panel that has not been asked for.
 pub fn pending(id: &str, title: &str) -> Panel {

@@ -38,4 +38,3 @@ pub use selected::Samples;
 pub use split::Split;
 pub use sums::Sums;
 pub use tallies::Tallies;
-pub(crate) use tallies::drop_spare;

@@ -1,6 +1,5 @@
 //! A tally for each of many things, in little memory.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use model::Profile;
@@ -11,6 +10,7 @@ use super::plain::add_to;
 use super::rows::{Columns, Rows};
 use crate::cache::Cached;
 use crate::measure::Term;
+use crate::spare;
 use crate::tally::{Count, Tally, Weighted};
 
 /// The tally of at most 255 records: a byte for each count, then 32 bits of latency.
@@ -70,34 +70,18 @@ impl Reader {
 /// A table of more entries than this is not in the cache.
 const LARGE: usize = 1 << 19;
 
-thread_local! {
-    /// The last large table that was dropped. In wasm, its hole would be cut up before the next filter asks for the like.
-    static SPARE: Cell<Vec<Narrow>> = const { Cell::new(Vec::new()) };
-}
-
 fn zeroed(len: usize) -> Vec<Narrow> {
-    let mut table = if len > LARGE {
-        SPARE.take()
-    } else {
-        Vec::new()
-    };
-    if table.len() != len {
-        drop(table);
-        return vec![Narrow::default(); len];
-    }
-    table.fill(Narrow::default());
+    let spare = (len > LARGE).then(spare::take::<Vec<Narrow>>).flatten();
+    let mut table = spare.filter(|it| it.len() == len).unwrap_or_default();
+    table.clear();
+    table.resize(len, Narrow::default());
     table
-}
-
-/// Frees what is held for the next table.
-pub(crate) fn drop_spare() {
-    SPARE.take();
 }
 
 impl Drop for Tallies {
     fn drop(&mut self) {
-        if cfg!(target_family = "wasm") && self.len() > LARGE {
-            SPARE.set(std::mem::take(&mut self.narrow));
+        if self.len() > LARGE {
+            spare::keep(std::mem::take(&mut self.narrow));
         }
     }
 }

@@ -133,14 +133,15 @@ impl<'a> Evidence<'a> {
             LEAST_WAIT_SHARE
         };
         let is_slow = |it: &Tally| ratio(it.cycles(), self.all.cycles()) >= least;
-        self.weighty_suspects(is_slow, |it| it[Count::Loads], misses, missed)
+        self.weighty_suspects(is_slow, &[Count::Loads], misses, missed)
     }
 
     fn unnamed_branches(&self) -> &[(u32, u64)] {
         self.branches.get_or_init(|| {
             let code = &self.samples.code;
-            let branches = (self.instructions.occupied())
-                .filter(|&id| self.instructions.get(id)[Count::Branches] > 0)
+            let count = self.instructions.counts(&[Count::Branches]);
+            let branches = (0..self.instructions.len())
+                .filter(|&id| count(id) > 0)
                 .map(|id| &code.instructions[id])
                 .filter(|it| code.function(it).symbol.is_none());
             let mut all = Vec::from_iter(branches.map(|it| (it.function, code.offset(it))));
@@ -179,7 +180,7 @@ impl<'a> Evidence<'a> {
     /// is judged by its function. `amount` counts the records that show it.
     pub fn suspects(
         &self,
-        among: impl Fn(&Tally) -> u64,
+        among: &'static [Count],
         test: impl Fn(&Tally) -> bool,
         amount: impl Fn(&Tally) -> u64,
     ) -> Vec<Suspect> {
@@ -190,7 +191,7 @@ impl<'a> Evidence<'a> {
     fn weighty_suspects(
         &self,
         weighty: impl Fn(&Tally) -> bool,
-        among: impl Fn(&Tally) -> u64,
+        among: &'static [Count],
         test: impl Fn(&Tally) -> bool,
         amount: impl Fn(&Tally) -> u64,
     ) -> Vec<Suspect> {
@@ -214,14 +215,11 @@ impl<'a> Evidence<'a> {
         if is_faulty.contains(&true) {
             ids.extend((0..self.instructions.len()).filter(|&id| is_faulty[function_of(id)]));
         }
-        let (tallies, mut faulty) = (
-            ids.into_iter().map(|id| (id, self.instructions.get(id))),
-            Vec::new(),
-        );
-        for (id, tally) in tallies.filter(|(_, tally)| among(tally) > 0) {
+        let (among, mut faulty) = (self.instructions.counts(among), Vec::new());
+        for id in ids.into_iter().filter(|&id| among(id) > 0) {
             let function = code.instructions[id].function;
-            let judged = match among(&tally) {
-                FEW_SAMPLES.. => tally,
+            let judged = match among(id) {
+                FEW_SAMPLES.. => self.instructions.get(id),
                 _ if code.functions[function as usize].symbol.is_some() => {
                     self.functions.get(function as usize)
                 }

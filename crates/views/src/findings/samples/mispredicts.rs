@@ -17,7 +17,7 @@ fn mispredicts(evidence: &Evidence) -> Vec<Finding> {
         |it: &Tally| it[Count::Mispredicts],
     );
     let suspects = evidence.suspects(
-        branches,
+        &[Count::Branches],
         |it| ratio(missed(it), branches(it)) >= LEAST_RATE,
         missed,
     );

@@ -29,7 +29,11 @@ fn suspects(evidence: &Evidence, state: Count) -> Vec<Suspect> {
         OFTEN_PARTIAL
     };
     let test = |tally: &Tally| ratio(tally[state], tally.predicated()) >= least;
-    let mut suspects = evidence.suspects(Tally::predicated, test, |tally| tally[state]);
+    let mut suspects = evidence.suspects(
+        &[Count::Full, Count::Partial, Count::Empty],
+        test,
+        |tally| tally[state],
+    );
     suspects.retain(|it| ratio(it.tally[state], evidence.all.records()) >= LEAST_SHARE);
     suspects
 }

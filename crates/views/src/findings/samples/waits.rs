@@ -65,7 +65,7 @@ fn untimed_walks(evidence: &Evidence) -> Vec<Finding> {
     }
     let rate = |it: &Tally| ratio(it.amount(Count::TlbWalks), it.amount(Count::Loads));
     let suspects = evidence.suspects(
-        |it| it[Count::Loads],
+        &[Count::Loads],
         |it| rate(it) >= LEAST_RATE,
         |it| it[Count::TlbWalks],
     );
