@@ -51,10 +51,14 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             let own = module.type_of(local.of);
             let pointee = own.as_ref().and_then(|it| module.type_of(it.pointee()?));
             for (offset, spread) in [(0, 0), (9, 0), (24, 8)] {
-                own.iter().chain(&pointee).for_each(|it| _ = it.part(offset, spread));
+                own.iter()
+                    .chain(&pointee)
+                    .for_each(|it| _ = it.part(offset, spread));
             }
         }
-        module.variable_range().and_then(|it| module.global(pc, it.start));
+        module
+            .variable_range()
+            .and_then(|it| module.global(pc, it.start));
         if let Some(dump) = module.jitdump() {
             dump.address_at(word(72).unwrap_or(0).into(), u64::MAX);
         }
