@@ -31,7 +31,15 @@ const SUB_TABS: &[(&str, &str, &[&str])] = &[
         "Flame chart",
         &["pt-flame", "pt-durations", "pt-instructions"],
     ),
+    ("calls", "Flame graph", &["pt-stacks-flame"]),
     ("calls", "Flame graph", &["stacks-flame"]),
+    ("calls", "Call tree", &["pt-tree"]),
+    ("calls", "Inverted tree", &["pt-stacks-inverted"]),
+    (
+        "calls",
+        "Callers and callees",
+        &["pt-stacks-totals", "pt-stacks-neighbours"],
+    ),
     ("calls", "Call tree", &["stacks-tree"]),
     ("calls", "Inverted tree", &["stacks-inverted"]),
     (
