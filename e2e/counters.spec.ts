@@ -60,7 +60,7 @@ test("a pasted dump asks for its core, and shows both revisions until it is told
   await picker(viewer).focus();
   await viewer.paste(CPUINFO);
   await expect(picker(viewer)).toHaveValue("Neoverse N2 r0p3");
-  await expect(banners).not.toContainText("revision");
+  await expect(banners).toBeHidden();
   await viewer.panel("metrics").getByText("37.5%").hover();
   await expect(viewer.page.getByRole("tooltip")).toContainText("STALL_SLOT_FRONTEND = 1,900,000,000");
 });
