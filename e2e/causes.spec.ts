@@ -46,7 +46,9 @@ test("symbols can come later, and a broken binary leaves the capture open", asyn
   await expect(viewer.panel("source")).toContainText("sum += n->value;");
 });
 
-test("false sharing leads to the threads on the line, and on to the code", async ({ viewer }) => {
+test("false sharing leads to the threads on the line, and on to the code", async ({ viewer, page }) => {
+  // A table holds only the rows in view.
+  await page.setViewportSize({ width: 1280, height: 1200 });
   await viewer.goto("example=sve");
   await viewer.click(
     viewer.panel("findings").getByRole("listitem").filter({ hasText: "False sharing" }).getByRole("button"),

@@ -64,7 +64,9 @@ test("the example's slowest call is found and read", async ({ viewer }) => {
   await viewer.expectEveryTabAccessible();
 });
 
-test("a function's slow calls are explained, and p99 is a click away", async ({ viewer }) => {
+test("a function's slow calls are explained, and p99 is a click away", async ({ viewer, page }) => {
+  // A table holds only the rows in view.
+  await page.setViewportSize({ width: 1280, height: 2400 });
   await viewer.goto("example=pt&tab=slow");
   expect((await viewer.rows("slow-functions")).map((row) => row.Function)).toContain("cache_insert");
   await viewer.goto("example=pt&tab=slow&function=cache_insert");

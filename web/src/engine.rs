@@ -106,7 +106,11 @@ impl Engine {
         let mut reply = serde_wasm_bindgen::from_value(message.get(1))
             .unwrap_or_else(|error| Reply::Failed(error.to_string()));
         if let Reply::Answer(Answer::Timeline(timeline)) = &mut reply {
-            timeline.put_numbers(&message.get(2).unchecked_into::<Float64Array>().to_vec());
+            let (all, mut end) = (message.get(2).unchecked_into::<Float64Array>(), 0);
+            timeline.put_numbers(|len| {
+                end += len;
+                all.subarray(end - len, end).to_vec()
+            });
         }
         let number = message.get(0).as_f64().unwrap_or_default() as u32;
         match reply {

@@ -47,11 +47,11 @@ impl Timeline {
         all
     }
 
-    /// Undoes [`Self::take_numbers`].
-    pub fn put_numbers(&mut self, mut all: &[f64]) {
+    /// Undoes [`Self::take_numbers`]. `next` gives so many more of them, so that the page never holds all twice.
+    pub fn put_numbers(&mut self, mut next: impl FnMut(u32) -> Vec<f64>) {
         self.each_column(&mut |column| {
-            let len = all.split_off_first().map_or(0, |&len| len as usize);
-            column.put(all.split_off(..len).unwrap_or_default());
+            let len = next(1).first().map_or(0, |&len| len as u32);
+            column.put(&next(len));
         });
     }
 }
@@ -78,9 +78,9 @@ mod tests {
             ..Timeline::default()
         };
         let mut sent = whole.clone();
-        let numbers = sent.take_numbers();
+        let mut numbers = sent.take_numbers();
         assert!(sent.tracks.iter().all(|it| it.series.sums.is_empty()));
-        sent.put_numbers(&numbers);
+        sent.put_numbers(|len| numbers.drain(..len as usize).collect());
         assert_eq!(sent, whole);
     }
 }

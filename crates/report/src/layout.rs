@@ -48,6 +48,7 @@ const SUB_TABS: &[(&str, &str, &[&str])] = &[
         &["stacks-totals", "stacks-neighbours"],
     ),
     ("code", "Code", &["*"]),
+    ("compare", "Listings", &["compare-before", "compare-after"]),
     ("counters", "Top-down", &["topdown-*"]),
     ("counters", "Metrics", &["metrics"]),
     ("events", "Metrics", &["metric-list", "command"]),
