@@ -8,7 +8,14 @@ const RECORDS = Number(process.env.BENCH_RECORDS ?? 10_000_000);
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 const TABS = ["hot", "sve", "memory", "branches", "records", "capture"];
 /** Those that are worked out only when shown. */
-const SUB_TABS = ["memory&panel=sources", "memory&panel=addresses", "memory&panel=patterns", "memory&panel=pages", "memory&panel=loads", "branches&panel=targets"];
+const SUB_TABS = [
+  "memory&panel=sources",
+  "memory&panel=addresses",
+  "memory&panel=patterns",
+  "memory&panel=pages",
+  "memory&panel=loads",
+  "branches&panel=targets",
+];
 /** Of the JIT's evenly used PCs, chance leaves some out. */
 const JIT_PCS = 0.6 * RECORDS * (1 - Math.exp(-1 / 0.6));
 

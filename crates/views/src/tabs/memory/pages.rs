@@ -1,10 +1,12 @@
 //! Where huge pages would help.
 
+use engine::measure::TLB_WALK;
 use engine::samples::memory::{self, Gain, HUGE_PAGE, PageRegion, TLB_ENTRIES};
 use engine::{Count, Samples};
 use report::{Body, Cell, FEW_SAMPLES, Panel, TableBuilder, Tone, format};
 
 use crate::addresses::{link, process_key};
+use crate::hues;
 use crate::params::Params;
 
 pub const TITLE: &str = "Pages";
@@ -63,6 +65,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
         .sorted()
         .number("TLB walk", "", |row| Cell::Share(counts(row).walks, counts(row).loads))
         .help("Share of its sampled loads")
+        .shaded(hues::of_rate(&TLB_WALK))
         .number("Mean walk", "cycles", |row| Cell::Mean(counts(row).walk_cycles, counts(row).timed_walks))
         .only_if(is_timed)
         .number("Latency", "", |row| Cell::Portion(counts(row).walk_cycles, all.cycles()))

@@ -9,6 +9,7 @@ use report::{Body, Cell, FEW_SAMPLES, Panel, TableBuilder, Tone, format};
 
 use crate::cells;
 use crate::filters::code_link;
+use crate::hues;
 use crate::params::Params;
 
 pub const TITLE: &str = "Access patterns";
@@ -140,6 +141,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
     .number("L1 miss", "", |row| {
         cells::of_tally(&L1_MISS, &tallies.get(id(row)), &all)
     })
+    .shaded(hues::of_rate(&L1_MISS))
     .only_if(samples.profile.has_classes())
     .code("Range", |row| range(trail(row)))
     .link(|row| code_link(code, id(row)));
