@@ -139,22 +139,23 @@ test("symbols dropped during a load join the capture", async ({ viewer, page, ex
   expect(row.Records).toBe(count(example.truth.by_function[row.Function].records));
 });
 
-test("twenty files in turn do not grow memory", async ({ viewer, page }, info) => {
+test("sixty files in turn do not grow memory", async ({ viewer, page }, info) => {
   const captures = [1, 2].map((seed) => {
     const path = info.outputPath(`${seed}.data`);
-    synth(path, "spe", "--records", `${100_000 + seed}`, "--pcs", "5000", "--seed", `${seed}`);
+    synth(path, "spe", "--records", `${400_000 + seed}`, "--pcs", "5000", "--seed", `${seed}`);
     return path;
   });
   const memory = (module: string) =>
     import(new URL(module, location.href).href).then(async (wasm) => (await wasm.default()).memory.buffer.byteLength);
   const assets = await page.locator("body").getAttribute("data-assets");
   const sizes: number[][] = [];
-  for (let round = 0; round < 20; round++) {
+  for (let round = 0; round < 60; round++) {
     await viewer.open(captures[round % 2]);
-    await expect(viewer.fact("Records")).toHaveText(count(100_001 + (round % 2)));
+    await expect(viewer.fact("Records")).toHaveText(count(400_001 + (round % 2)));
     expect(page.workers()).toHaveLength(1);
     sizes.push([await page.workers()[0].evaluate(memory, "worker.js"), await page.evaluate(memory, `${assets}web.js`)]);
   }
+  // Queries interleave by chance, which moves the peak by up to 1 MB. A leak adds up over the files.
   // A small capture stays open until its successor has been read, so two are in memory from the second on.
-  for (const part of [0, 1]) expect(sizes[19][part]).toBeLessThanOrEqual(sizes[3][part] * 1.1);
+  for (const part of [0, 1]) expect(sizes[59][part]).toBeLessThanOrEqual(sizes[3][part] * 1.1);
 });
