@@ -83,6 +83,11 @@ impl Decoder {
         self.walker.recorder.ticks()
     }
 
+    /// The owner of the next batch, unless that is the first.
+    pub fn next_thread(&self) -> Option<u32> {
+        (self.deadline != 0).then(|| self.next_turn.unwrap_or(self.turn).thread)
+    }
+
     /// The owner and the steps of the last batch.
     pub fn batch(&mut self) -> (Turn, &mut Steps) {
         (self.turn, &mut self.walker.recorder.batch)

@@ -65,7 +65,28 @@ pub(crate) struct Steps {
     pub times: Vec<u64>,
 }
 
+#[cfg(not(target_family = "wasm"))]
 impl Steps {
+    /// The numbers of its steps and anchors.
+    pub fn end(&self) -> (usize, usize) {
+        (self.steps.len(), self.anchors.len())
+    }
+
+    /// Copies what lies between two [ends](Self::end) of another.
+    pub fn append(&mut self, other: &Self, part: std::ops::Range<(usize, usize)>) {
+        self.steps
+            .extend_from_slice(&other.steps[part.start.0..part.end.0]);
+        self.anchors
+            .extend_from_slice(&other.anchors[part.start.1..part.end.1]);
+    }
+}
+
+impl Steps {
+    pub fn clear(&mut self) {
+        self.steps.clear();
+        self.anchors.clear();
+    }
+
     /// Gives the steps their times and cycles.
     pub fn date(&mut self, timer: &Timer) {
         let anchors = &self.anchors[..];
@@ -183,8 +204,7 @@ impl Recorder {
     }
 
     pub fn clear(&mut self) {
-        self.batch.steps.clear();
-        self.batch.anchors.clear();
+        self.batch.clear();
         self.pause = self.pause.map(|(_, progress)| (0, progress));
     }
 

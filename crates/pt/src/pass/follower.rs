@@ -23,7 +23,7 @@ pub struct Trace<'a> {
 
 /// What takes a [`Follower`]'s steps.
 pub(super) trait Sink {
-    /// The steps are not yet dated. It may keep them, and leave others in their place.
+    /// The steps are not yet dated.
     fn batch(&mut self, stream: usize, turn: Turn, steps: &mut Steps);
 
     /// Offers a place for a checkpoint, after so many bytes.
@@ -39,6 +39,8 @@ pub(super) struct Follower {
     pub horizon: u64,
     /// Times, in order and apart. In a batch that touches any of them, each block is a step.
     pub detailed: Vec<RangeInclusive<u64>>,
+    /// If there are any, only the batches of these threads are detailed.
+    pub detailed_threads: Vec<u32>,
     /// Whether each branch is a step too.
     pub branches: bool,
     pub gaps: GapCount,
@@ -58,6 +60,7 @@ impl Follower {
             decoders,
             horizon,
             detailed: Vec::new(),
+            detailed_threads: Vec::new(),
             branches: false,
             gaps: GapCount::default(),
             milestones: Vec::new(),
@@ -100,7 +103,14 @@ impl Follower {
     fn decode(&mut self, trace: &mut Trace, stream: usize, start: u64) {
         let until = self.reached().saturating_add(LEAD).min(self.horizon);
         let ahead = self.detailed.partition_point(|it| *it.end() < start);
-        let detailed_from = self.detailed.get(ahead).map(|it| *it.start());
+        let (threads, next) = (&self.detailed_threads, self.decoders[stream].next_thread());
+        let is_wanted =
+            threads.is_empty() || next.is_none_or(|it| threads.binary_search(&it).is_ok());
+        let detailed_from = self
+            .detailed
+            .get(ahead)
+            .filter(|_| is_wanted)
+            .map(|it| *it.start());
         let mut world = World {
             code: trace.code,
             machine: trace.machine,

@@ -6,6 +6,7 @@ mod ledger;
 #[cfg_attr(target_family = "wasm", path = "serial.rs")]
 mod pipeline;
 
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
@@ -134,6 +135,9 @@ impl Pass {
         let start = detailed.first().map_or(0, |it| *it.start());
         let mut pass = Self::resume(index, start, detailed.last().map_or(0, |it| *it.end()));
         dissection.want(leg);
+        pass.follower.detailed_threads = BTreeSet::from_iter(leg.iter().map(|call| call.thread))
+            .into_iter()
+            .collect();
         (pass.follower.detailed, pass.ledger.dissection) = (detailed, Some(dissection));
         pass
     }

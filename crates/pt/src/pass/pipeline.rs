@@ -1,5 +1,8 @@
-//! A pass on several threads: one follows the code, one dates the steps, and one books them. The ledger hears the
-//! same in the same order, so the outcome is the same.
+//! A pass on two threads: one follows the code, and one dates the steps and books them. The ledger hears the same in
+//! the same order, so the outcome is the same.
+//!
+//! Steps cross between the cores only in large copies. Writing them one by one to memory that the other core has
+//! read would wait for each cache line.
 
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 
@@ -11,73 +14,69 @@ use super::ledger::{Direct, Ledger};
 use crate::flow::{Decoder, Steps};
 use crate::{Stream, Survey, Timer, Turn};
 
-/// Enough steps to pay for waking a thread, and few enough to stay in the cache.
-const PARCEL_STEPS: usize = 1 << 13;
-const PARCEL_ITEMS: usize = 256;
-/// So many parcels may wait for each thread.
+/// Enough steps to pay for waking a thread.
+const PARCEL_STEPS: usize = 1 << 14;
+const PARCEL_ITEMS: usize = 1 << 10;
+/// So many parcels may wait.
 const QUEUE: usize = 8;
 
 enum Item {
-    Batch(usize, Turn, Steps),
+    /// With its end in the parcel's steps.
+    Batch(usize, Turn, (usize, usize)),
     Checkpoint(Vec<Decoder>, u64),
 }
 
-type Parcel = Vec<Item>;
+#[derive(Default)]
+struct Parcel {
+    items: Vec<Item>,
+    steps: Steps,
+}
+
+impl Parcel {
+    /// It is empty afterwards. Each batch passes through `room`.
+    fn deliver(&mut self, room: &mut Steps, to: &mut Direct) {
+        let mut start = (0, 0);
+        for item in self.items.drain(..) {
+            match item {
+                Item::Checkpoint(decoders, decoded) => to.checkpoint(decoders, decoded),
+                Item::Batch(stream, turn, end) => {
+                    room.clear();
+                    room.append(&self.steps, std::mem::replace(&mut start, end)..end);
+                    to.batch(stream, turn, room);
+                }
+            }
+        }
+        self.steps.clear();
+    }
+}
 
 struct Packer {
     parcel: Parcel,
-    steps: usize,
     full: SyncSender<Parcel>,
-    /// The room of batches that have been booked comes back.
-    booked: Receiver<Vec<Steps>>,
-    spare: Vec<Steps>,
+    empty: Receiver<Parcel>,
 }
 
 impl Packer {
     fn send(&mut self) {
-        // Only a panic stops the other threads, and their scope passes that on.
-        _ = self.full.send(std::mem::take(&mut self.parcel));
-        self.spare.extend(self.booked.try_iter().flatten());
-        self.steps = 0;
+        let next = self.empty.try_recv().unwrap_or_default();
+        // Only a panic stops the other thread, and its scope passes that on.
+        _ = self.full.send(std::mem::replace(&mut self.parcel, next));
     }
 }
 
 impl Sink for Packer {
     fn batch(&mut self, stream: usize, turn: Turn, steps: &mut Steps) {
-        let steps = std::mem::replace(steps, self.spare.pop().unwrap_or_default());
-        self.steps += steps.steps.len();
-        self.parcel.push(Item::Batch(stream, turn, steps));
-        if self.steps >= PARCEL_STEPS || self.parcel.len() >= PARCEL_ITEMS {
+        let Parcel { items, steps: all } = &mut self.parcel;
+        all.append(steps, (0, 0)..steps.end());
+        items.push(Item::Batch(stream, turn, all.end()));
+        if all.steps.len() >= PARCEL_STEPS || items.len() >= PARCEL_ITEMS {
             self.send();
         }
     }
 
     fn checkpoint(&mut self, decoders: Vec<Decoder>, decoded: u64) {
-        self.parcel.push(Item::Checkpoint(decoders, decoded));
+        self.parcel.items.push(Item::Checkpoint(decoders, decoded));
     }
-}
-
-fn date(mut parcel: Parcel, timer: &Timer) -> Parcel {
-    for item in &mut parcel {
-        if let Item::Batch(.., steps) = item {
-            steps.date(timer);
-        }
-    }
-    parcel
-}
-
-fn book(parcel: Parcel, ledger: &mut Ledger) -> Vec<Steps> {
-    let mut room = Vec::with_capacity(parcel.len());
-    for item in parcel {
-        match item {
-            Item::Checkpoint(decoders, decoded) => ledger.checkpoint(decoders, decoded),
-            Item::Batch(stream, turn, steps) => {
-                ledger.book(stream, turn, &steps);
-                room.push(steps);
-            }
-        }
-    }
-    room
 }
 
 /// Runs `work` here, while other threads survey about `bytes` more, of each stream by its size.
@@ -97,45 +96,30 @@ pub(super) fn surveying<T>(
     })
 }
 
-/// Runs `follow` here. The other stages wait for each other, which jobs in rayon's pool must not, so each has a
-/// thread of its own. With two threads, the ledger's also dates.
+/// Runs `follow` here. The two stages wait for each other, which jobs in rayon's pool must not, so the other has a
+/// thread of its own.
 pub(super) fn run<T>(
     timer: &Timer,
     ledger: &mut Ledger,
     follow: impl FnOnce(&mut dyn Sink) -> T,
 ) -> T {
+    let to = &mut Direct(timer, ledger);
     if threads() == 1 {
-        return follow(&mut Direct(timer, ledger));
+        return follow(to);
     }
-    let ((full, mut waiting), (room, booked)) = (sync_channel(QUEUE), channel());
-    let has_dater = threads() > 2;
+    let ((full, waiting), (booked, empty)) = (sync_channel::<Parcel>(QUEUE), channel());
     std::thread::scope(|scope| {
-        if has_dater {
-            let (dated, next) = sync_channel(QUEUE);
-            let undated = std::mem::replace(&mut waiting, next);
-            scope.spawn(move || {
-                undated
-                    .iter()
-                    .try_for_each(|it| dated.send(date(it, timer)))
-                    .is_ok()
-            });
-        }
         scope.spawn(move || {
-            for parcel in waiting {
-                let parcel = if has_dater {
-                    parcel
-                } else {
-                    date(parcel, timer)
-                };
-                _ = room.send(book(parcel, ledger));
+            let mut room = Steps::default();
+            for mut parcel in waiting {
+                parcel.deliver(&mut room, to);
+                _ = booked.send(parcel);
             }
         });
         let mut packer = Packer {
-            parcel: Parcel::new(),
-            steps: 0,
+            parcel: Parcel::default(),
             full,
-            booked,
-            spare: Vec::new(),
+            empty,
         };
         let outcome = follow(&mut packer);
         packer.send();
