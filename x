@@ -5,11 +5,12 @@ cd "$(dirname "$0")"
 
 task=${1:-help}
 case $task in
-serve | build | test | bench | dist | install | test-arm | test-spark | fuzz) shift ;;
+serve | site | build | test | bench | dist | install | test-arm | test-spark | fuzz) shift ;;
 *)
     cat <<'USAGE'
 usage: ./x TASK
   serve       build the viewer and serve it on loopback (--port N)
+  site        only the site, in dist/
   build       the site in dist/, the companion in target/release/auxscope
   test        every check
   bench       speed and memory against the peers

@@ -1,36 +1,95 @@
-//! Puts the site from `dist/`, compressed with xz, into a release build. See `src/site.rs`.
+//! Puts the site, compressed with xz, into a release build. See `src/site.rs`.
+//!
+//! In a clone that is `dist/`, which `./x` has built. `cargo install --git` has no such step, so it is built here.
 
 use std::error::Error;
 use std::fmt::Write;
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::SystemTime;
 use std::{env, io};
 
 use lzma_rust2::{XzOptions, XzWriter};
 
+/// Cargo's words to a build script, which would misdirect the build of the page.
+const OWN_VARIABLES: [&str; 6] = [
+    "CARGO_CFG_",
+    "CARGO_ENCODED_",
+    "CARGO_FEATURE_",
+    "CARGO_MANIFEST_",
+    "CARGO_PKG_",
+    "DEP_",
+];
+
+/// The error has the last lines that it printed.
+fn build_site(root: &Path, out: &Path, site: &Path) -> Result<(), String> {
+    let mut command = Command::new("bash");
+    for (name, _) in env::vars_os() {
+        if OWN_VARIABLES
+            .iter()
+            .any(|it| name.to_string_lossy().starts_with(it))
+        {
+            command.env_remove(name);
+        }
+    }
+    let target = env::var_os("CARGO_TARGET_DIR").map_or(out.into(), PathBuf::from);
+    command.env("CARGO_TARGET_DIR", target.join("viewer"));
+    // `./x` may have to bring a compiler that has the wasm target.
+    command.env_remove("RUSTC").env_remove("CARGO");
+    command
+        .arg(root.join("x"))
+        .args(["site", "--dist"])
+        .arg(site);
+    let output = command.output().map_err(|error| format!("bash: {error}"))?;
+    let log = String::from_utf8_lossy(&output.stderr);
+    let lines = Vec::from_iter(log.lines());
+    match output.status.success() {
+        true => Ok(()),
+        false => Err(lines[lines.len().saturating_sub(5)..].join("\n")),
+    }
+}
+
+/// Gives the entries of `CARRIED`.
+fn pack(site: &Path, out: &Path) -> Result<String, Box<dyn Error>> {
+    let (mut list, entries) = (
+        String::new(),
+        walkdir::WalkDir::new(site).sort_by_file_name(),
+    );
+    let files = entries.into_iter().flatten();
+    for (index, file) in files.filter(|entry| entry.path().is_file()).enumerate() {
+        let packed = out.join(format!("{index}.xz"));
+        let mut encoder = XzWriter::new(File::create(&packed)?, XzOptions::with_preset(6))?;
+        io::copy(&mut File::open(file.path())?, &mut encoder)?;
+        encoder.finish()?;
+        let name = file.path().strip_prefix(site)?.to_string_lossy();
+        let name = name.replace('\\', "/");
+        writeln!(list, "({name:?}, include_bytes!({packed:?})),")?;
+    }
+    Ok(list)
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let site = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../../dist");
+    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..");
     println!("cargo::rerun-if-changed=build.rs");
-    let mut list = String::new();
-    if env::var("PROFILE")? == "release" {
+    let (mut list, mut fault) = (String::new(), String::new());
+    // Cargo marks its own checkouts with this file.
+    if root.join(".cargo-ok").exists() {
+        let site = out.join("site");
+        match build_site(&root, &out, &site) {
+            Ok(()) => list = pack(&site, &out)?,
+            Err(why) => fault = why,
+        }
+    } else if env::var("PROFILE")? == "release" {
+        let site = root.join("dist");
         // Cargo takes a path that is missing, or newer than this run, for one that has changed.
         if fs::create_dir(&site).is_ok() {
             _ = File::open(&site).and_then(|folder| folder.set_modified(SystemTime::UNIX_EPOCH));
         }
         println!("cargo::rerun-if-changed={}", site.display());
-        let entries = walkdir::WalkDir::new(&site).sort_by_file_name();
-        let files = entries.into_iter().flatten();
-        for (index, file) in files.filter(|entry| entry.path().is_file()).enumerate() {
-            let packed = out.join(format!("{index}.xz"));
-            let mut encoder = XzWriter::new(File::create(&packed)?, XzOptions::with_preset(6))?;
-            io::copy(&mut File::open(file.path())?, &mut encoder)?;
-            encoder.finish()?;
-            let name = file.path().strip_prefix(&site)?.to_string_lossy();
-            let name = name.replace('\\', "/");
-            writeln!(list, "({name:?}, include_bytes!({packed:?})),")?;
-        }
+        list = pack(&site, &out)?;
     }
+    fs::write(out.join("site-fault.txt"), fault)?;
     Ok(fs::write(out.join("site.rs"), format!("&[\n{list}]"))?)
 }

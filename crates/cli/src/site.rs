@@ -1,5 +1,5 @@
-//! The viewer's files. A release build carries those that were in `dist/`; a debug build reads
-//! that folder, so that a change to the page needs no new companion. `AUXSCOPE_SITE` names a folder
+//! The viewer's files. A release build carries them; a debug build in a clone reads
+//! `dist/`, so that a change to the page needs no new companion. `AUXSCOPE_SITE` names a folder
 //! to read in place of either.
 
 use std::io::Read;
@@ -7,12 +7,15 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result};
 
-/// Each path with its bytes, compressed with xz: gzip would not fit the companion's 10 MB.
+/// Each path with its bytes, compressed with xz: gzip would leave the static companion less of its 12 MB.
 const CARRIED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/site.rs"));
+/// Why `cargo install` could not build them, if it tried.
+const FAULT: &str = include_str!(concat!(env!("OUT_DIR"), "/site-fault.txt"));
 
 /// The file at a path such as `index.html`.
 pub fn file(path: &str) -> Option<Vec<u8>> {
-    let own = cfg!(debug_assertions).then(|| concat!(env!("CARGO_MANIFEST_DIR"), "/../../dist"));
+    let own = (cfg!(debug_assertions) && CARRIED.is_empty())
+        .then_some(concat!(env!("CARGO_MANIFEST_DIR"), "/../../dist"));
     if let Some(folder) = std::env::var_os("AUXSCOPE_SITE").or(own.map(Into::into)) {
         let mut parts = Path::new(path).components();
         let inside = parts.all(|part| matches!(part, Component::Normal(_)));
@@ -25,7 +28,11 @@ pub fn file(path: &str) -> Option<Vec<u8>> {
 
 /// `index.html`, or how to get a copy that has it.
 pub fn index() -> Result<Vec<u8>> {
-    file("index.html").context(
-        "this copy has no viewer inside; in a clone of the repository, `./x install` builds one that has, or set AUXSCOPE_SITE to a folder with the site",
-    )
+    let why = match FAULT {
+        "" => String::new(),
+        fault => format!(". Building it failed with:\n{fault}"),
+    };
+    file("index.html").with_context(|| format!(
+        "this copy has no viewer inside; in a clone of the repository, `./x install` builds one that has, or set AUXSCOPE_SITE to a folder with the site{why}"
+    ))
 }
