@@ -128,7 +128,7 @@ fn widget(app: App, panel: Memo<Panel>, most: Memo<f64>) -> (AnyView, Option<Dow
                 Some(Download::Png(picture::live(move || bars.get()))),
             )
         }
-        Body::Findings(_) => (text.into_any(), Some(Download::Markdown)),
+        Body::Findings(_) if !title.is_empty() => (text.into_any(), Some(Download::Markdown)),
         _ => (text.into_any(), None),
     }
 }

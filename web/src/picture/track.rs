@@ -36,7 +36,17 @@ pub fn round_scale(measure: &Measure, most: f64, step: u64, unit: TimeUnit) -> (
             let per = format::instant(length, length, unit);
             (
                 rate * step as f64 / length as f64,
-                words(rate, &format!(" per {}", per.trim_start_matches("1 "))),
+                words(
+                    rate,
+                    &format!(
+                        " per {}",
+                        if per == "1 ticks" {
+                            "tick"
+                        } else {
+                            per.trim_start_matches("1 ")
+                        }
+                    ),
+                ),
             )
         }
         _ => (format::round_up(most), words(format::round_up(most), "")),
@@ -227,9 +237,9 @@ impl Drawing<'_> {
                 self.bands(false, None),
                 theme.surface.mix(theme.hue(Hue::Grey), 0.14),
             );
-            // Waits differ in shape as well as in colour.
+            // Waits differ by their shape, since the colours say what ran.
             for (wait, height, colour) in [
-                (Wait::Preempted, 6.0, theme.series(1)),
+                (Wait::Preempted, 6.0, theme.dim),
                 (Wait::Sleeping, 1.0, theme.dim),
             ] {
                 let y = (area.y + (area.height - height) / 2.0).round();

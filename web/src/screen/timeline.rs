@@ -157,7 +157,14 @@ fn legend(app: App, answer: RwSignal<Arc<Timeline>>) -> AnyView {
     };
     let has_rest = Memo::new(move |_| answer.read().tracks.iter().any(has_rest));
     let rest = move || has_rest.get().then(|| view! { <span><i />"other"</span> });
-    view! { <div class="legend" role="group" aria-label="Colours">{move || legend.get().into_iter().map(key).collect_view()}{rest}</div> }.into_any()
+    let has_waits = Memo::new(move |_| {
+        let tracks = &answer.read().tracks;
+        tracks
+            .iter()
+            .flat_map(|it| &it.bands)
+            .any(|it| it.wait.is_some())
+    });
+    view! { <div class="legend" role="group" aria-label="Colours">{move || legend.get().into_iter().map(key).collect_view()}{rest}<span class="wait" hidden=move || !has_waits.get()><i />"preempted"</span><span class="wait thin" hidden=move || !has_waits.get()><i />"sleeping"</span></div> }.into_any()
 }
 
 /// The most height that the tracks may have, and the height of each. Unless the user has `chosen` one, it grows to show all.
