@@ -1,5 +1,6 @@
 // From a finding to its cause: source, assembly, memory, and a second capture.
 
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { count, expect, ROOT, synth, test } from "./support/index.ts";
 
@@ -96,8 +97,10 @@ test("captures that are dropped together are runs, and the odd one is named", as
   for (const seed of [1, 2, 3]) synth(paths[seed - 1], "spe-example", "--seed", String(seed));
   synth(paths[3], "spe", "--records", "2000");
   await viewer.open(...paths, BINARY);
+  const all = paths.map((path) => JSON.parse(readFileSync(`${path}.truth.json`, "utf8")).totals.records);
+  await expect(viewer.fact("Records")).toHaveText(count(all.reduce((sum, records) => sum + records)));
   await viewer.tab("Runs");
-  await expect(viewer.panel("runs")).toContainText("Run 3 is the odd one");
+  await expect(viewer.panel("runs")).toContainText("Run 3: d.data is the odd one");
   await viewer.expectAccessible();
   await viewer.panel("runs").getByText("3: d.data").last().dblclick();
   await expect(viewer.fact("Records")).toHaveText("2,000");

@@ -27,7 +27,7 @@ pub struct Input {
     pub files: Vec<PathBuf>,
     /// A capture or dump to compare with, and the files that go with it
     #[arg(long, value_name = "FILE")]
-    baseline: Vec<PathBuf>,
+    pub baseline: Vec<PathBuf>,
     #[command(flatten)]
     pub options: Options,
 }
@@ -98,7 +98,14 @@ fn parameter(text: &str) -> Result<(String, String), &'static str> {
 impl Input {
     /// Fails when a file that was named cannot be read, or when nothing could be.
     pub fn load(&self) -> anyhow::Result<Loaded> {
-        self.options.load(&self.files, &self.baseline)
+        self.options
+            .load(Session::default(), &self.files, &self.baseline)
+    }
+
+    /// The same with all captures in memory, as the page has them.
+    pub fn load_runs(&self) -> anyhow::Result<Loaded> {
+        self.options
+            .load(Session::of_runs(), &self.files, &self.baseline)
     }
 }
 
@@ -115,7 +122,7 @@ impl std::fmt::Display for NoData {
 impl Options {
     /// `None` for a file that neither looks like a run nor turns out to be one.
     pub fn load_run(&self, run: &Run) -> anyhow::Result<Option<Loaded>> {
-        match self.load(&run.files(), &[]) {
+        match self.load(Session::default(), &run.files(), &[]) {
             Err(error) if run.kind == FileKind::Other && error.is::<NoData>() => {
                 say(format!(
                     "skipped {}, which is no capture or dump",
@@ -127,14 +134,18 @@ impl Options {
         }
     }
 
-    fn load(&self, files: &[PathBuf], baseline: &[PathBuf]) -> anyhow::Result<Loaded> {
+    fn load(
+        &self,
+        mut session: Session,
+        files: &[PathBuf],
+        baseline: &[PathBuf],
+    ) -> anyhow::Result<Loaded> {
         if let Some(misread) = views::check(&self.view()).into_iter().next() {
             return Err(
                 clap::Error::raw(clap::error::ErrorKind::InvalidValue, misread.message).into(),
             );
         }
-        let (mut session, mut refusals) = (Session::default(), Vec::new());
-        let mut inputs = Inputs::default();
+        let (mut inputs, mut refusals) = (Inputs::default(), Vec::new());
         self.search.check()?;
         let binaries = self.binary.iter().map(|(path, _)| path);
         // A slip in the last name is told before the first file is read.
@@ -151,7 +162,10 @@ impl Options {
             self.format
                 .iter()
                 .for_each(|format| session.force_format(format));
-            for path in &paths {
+            for (place, path) in paths.iter().enumerate() {
+                if role == Role::Main && place == files.len() {
+                    session.end_runs();
+                }
                 push_all(&mut session, path, &mut inputs, &mut refusals)?;
             }
             let opened = session.finish();
@@ -197,7 +211,7 @@ impl Options {
         Ok(needs)
     }
 
-    fn view(&self) -> View {
+    pub fn view(&self) -> View {
         let mut view = View::default();
         self.midr.iter().for_each(|midr| view.set("midr", midr));
         let number = |value: Option<u8>| value.map(|value| value.to_string());

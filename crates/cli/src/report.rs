@@ -5,8 +5,12 @@ use std::io::{self, BufWriter, Write};
 use anyhow::bail;
 use report::export::Export;
 use report::{Answer, Body, Detail, Diagnostic, Finding, Page, Panel, Query, View, parameter};
+use views::FileKind;
+use views::runs::Overall;
 
 use crate::input::{Input, Loaded};
+use crate::output::say;
+use crate::runs::{Run, several_captures};
 use crate::share;
 
 /// The tabs that are printed unless others are asked for.
@@ -19,6 +23,7 @@ const USUAL_TABS: [&str; 7] = [
 #[command(after_help = "Examples:
   auxscope report perf.data --binary ./prog
   auxscope report perf.data --tab memory --set function=chase
+  auxscope report captures/
   auxscope report --json stat.txt --midr 0x410fd493
   auxscope report perf.data --link https://example.org/auxscope/ --html report.html")]
 pub struct Args {
@@ -37,8 +42,69 @@ pub struct Args {
     share: share::Args,
 }
 
+fn print_json(report: &impl serde::Serialize) -> anyhow::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    serde_json::to_writer_pretty(&mut out, report).map_err(io::Error::from)?;
+    writeln!(out)?;
+    Ok(out.flush()?)
+}
+
+fn print(panels: &[Panel]) -> anyhow::Result<()> {
+    Ok(write!(
+        io::stdout().lock(),
+        "{}",
+        report::plain_text(panels)
+    )?)
+}
+
+fn detail(args: &Args) -> Detail {
+    Detail {
+        pixels: 80,
+        rows: args.rows,
+        heatmap_rows: args.rows,
+        heatmap_columns: 12,
+        is_lazy: false,
+    }
+}
+
+/// Reads one capture at a time.
+fn report_runs(args: &Args, runs: &[Run]) -> anyhow::Result<()> {
+    let (options, mut overall, mut refusals) =
+        (&args.input.options, Overall::default(), Vec::new());
+    for run in runs.iter().filter(|it| it.is_capture()) {
+        if let Some(loaded) = options.load_run(run)? {
+            overall = loaded.session.add_to(&loaded.view, &run.name, overall);
+            refusals.extend(loaded.refusals);
+        }
+    }
+    for run in runs.iter().filter(|it| it.kind == FileKind::Dump) {
+        refusals.push(format!(
+            "{} is a dump, and is left out of the captures' sums.",
+            run.name
+        ));
+        refusals.last().into_iter().for_each(say);
+    }
+    if args.json {
+        let mut report = overall.into_report();
+        report
+            .diagnostics
+            .extend(refusals.iter().map(Diagnostic::warning));
+        return print_json(&report);
+    }
+    overall.diagnostics().iter().for_each(|it| say(&it.message));
+    print(&overall.panels(&options.view(), detail(args)))
+}
+
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut loaded = args.input.load()?;
+    let needs_records = args.share.is_wanted()
+        || !args.tab.is_empty()
+        || !args.input.baseline.is_empty()
+        || args.input.options.view().get(parameter::TAB).is_some();
+    let mut loaded = match several_captures(&args.input.files) {
+        Some(runs) if !needs_records => return report_runs(&args, &runs),
+        Some(_) => args.input.load_runs()?,
+        None => args.input.load()?,
+    };
     if args.share.is_wanted() {
         // Refuses a tab that the files do not have.
         panels(&args, &loaded)?;
@@ -48,28 +114,18 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             .for_each(|tab| loaded.view.set(parameter::TAB, tab));
         return args.share.run(loaded);
     }
-    let mut out = BufWriter::new(io::stdout().lock());
     if args.json {
         let mut report = loaded.session.report(&loaded.view);
         report
             .diagnostics
             .extend(loaded.refusals.iter().map(Diagnostic::warning));
-        serde_json::to_writer_pretty(&mut out, &report).map_err(io::Error::from)?;
-        writeln!(out)?;
-    } else {
-        write!(out, "{}", report::plain_text(&panels(&args, &loaded)?))?;
+        return print_json(&report);
     }
-    Ok(out.flush()?)
+    print(&panels(&args, &loaded)?)
 }
 
 fn panels(args: &Args, loaded: &Loaded) -> anyhow::Result<Vec<Panel>> {
-    let detail = Detail {
-        pixels: 80,
-        rows: args.rows,
-        heatmap_rows: args.rows,
-        heatmap_columns: 12,
-        is_lazy: false,
-    };
+    let detail = detail(args);
     let page = |view: View| match loaded.session.ask(&Query::Page { view, detail }).finish() {
         Answer::Page(page) => page,
         _ => Page::default(),

@@ -43,7 +43,15 @@ pub fn are_several_captures(runs: &[Run]) -> bool {
     count(FileKind::Capture) > 1 || count(FileKind::Capture) == 0 && count(FileKind::Bundle) > 1
 }
 
-/// In the order given, and within a folder by name.
+/// The runs, if there are several captures. A folder beside one that is named is there for its binaries.
+pub fn several_captures(paths: &[PathBuf]) -> Option<Vec<Run>> {
+    let runs = find(paths).ok().filter(|it| are_several_captures(it))?;
+    let named =
+        (paths.iter()).filter(|path| runs.iter().any(|it| it.is_capture() && it.path == **path));
+    (named.count() != 1).then_some(runs)
+}
+
+/// In the order given, and within a folder by name. `FILE.old` is none beside `FILE`.
 pub fn find(paths: &[PathBuf]) -> Result<Vec<Run>> {
     for path in paths.iter().filter(|it| *it != Path::new("-")) {
         path.metadata()
@@ -53,7 +61,17 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<Run>> {
         [only] if is_folder_of_runs(only) => only,
         _ => Path::new(""),
     };
-    let (mut runs, _) = among(paths.to_vec(), 0)?;
+    let is_replaced = |path: &&PathBuf| {
+        path.extension().is_some_and(|it| it == "old") && paths.contains(&path.with_extension(""))
+    };
+    let (mut runs, _) = among(
+        paths
+            .iter()
+            .filter(|it| !is_replaced(it))
+            .cloned()
+            .collect(),
+        0,
+    )?;
     for run in &mut runs {
         run.name = run
             .path

@@ -102,6 +102,12 @@ impl Cache {
         evicted.iter().for_each(|slot| drop(entries.remove(slot)));
     }
 
+    /// Drops the entries of at least so many bytes, except those that are pinned and not of type `V`.
+    pub fn drop_large<V: Cached>(&self, bytes: usize) {
+        let is_spared = |it: &Entry| it.pinned > 0 && it.value_type != TypeId::of::<V>();
+        (self.entries.borrow_mut()).retain(|_, it| it.bytes < bytes || is_spared(it));
+    }
+
     /// The state of the work for a result of type `V`. All queries that want that result advance the same state.
     pub fn work<K: Clone + Eq + Hash + 'static, S: 'static, V: Cached>(
         &self,

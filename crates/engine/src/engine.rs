@@ -75,6 +75,13 @@ impl Engine {
         self.cache.put(key, value, self.budget)
     }
 
+    /// A value of so many bytes is about to be made. If that is much of the budget, others as large go first.
+    pub(crate) fn make_room<V: Cached>(&self, bytes: usize) {
+        if bytes > self.budget / 2 {
+            self.cache.drop_large::<V>(bytes);
+        }
+    }
+
     /// Makes a value once. `key` must hold all that it depends on, besides the files.
     pub fn cached<V: Cached>(
         &self,

@@ -266,10 +266,28 @@ fn listed(groups: Vec<Group>, keys: impl FnOnce(Vec<u32>) -> Keys) -> Option<Gro
 }
 
 impl Facets<'_> {
-    pub fn by_cpu(&self, group: impl Fn(Option<u32>) -> Group) -> Option<Groups> {
-        let cpus = Vec::from_iter(BTreeSet::from_iter(self.contexts.iter().map(|it| it.cpu)));
-        listed(cpus.iter().copied().map(group).collect(), |of_cpu| {
-            let number = |context: &Context| of_cpu[cpus.partition_point(|&cpu| cpu < context.cpu)];
+    /// The run and the CPU of a context.
+    fn seat(&self, context: &Context) -> (Option<u32>, Option<u32>) {
+        let task = self.threads.get(context.thread as usize);
+        (task.and_then(|it| it.run), context.cpu)
+    }
+
+    /// The machine that a context ran on.
+    pub fn machine_of(&self, context: &Context) -> &Machine {
+        self.machine.of_run(self.seat(context).0)
+    }
+
+    /// `group` also gets the machine that the CPU is of.
+    pub fn by_cpu(&self, group: impl Fn(&Machine, Option<u32>) -> Group) -> Option<Groups> {
+        let seats = Vec::from_iter(BTreeSet::from_iter(
+            self.contexts.iter().map(|it| self.seat(it)),
+        ));
+        let groups = seats
+            .iter()
+            .map(|&(run, cpu)| group(self.machine.of_run(run), cpu));
+        listed(groups.collect(), |of_seat| {
+            let number =
+                |it: &Context| of_seat[seats.partition_point(|&seat| seat < self.seat(it))];
             Keys::Context(self.contexts.iter().map(number).collect())
         })
     }
@@ -355,8 +373,8 @@ impl Facets<'_> {
     pub fn source_tables(&self) -> (Vec<Option<SourceTable>>, Vec<u8>) {
         let (mut tables, mut of_cpu) = (model::Dictionary::default(), FxHashMap::default());
         let index = |context: &Context| {
-            let index = || tables.id(self.machine.source_table(context.cpu)) as u8;
-            *of_cpu.entry(context.cpu).or_insert_with(index)
+            let index = || tables.id(self.machine_of(context).source_table(context.cpu)) as u8;
+            *of_cpu.entry(self.seat(context)).or_insert_with(index)
         };
         let of_context = self.contexts.iter().map(index).collect();
         (tables.values, of_context)

@@ -17,11 +17,20 @@ pub type Work<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + 'a>>;
 
 /// The rows of one source that pass a filter.
 pub trait Selection {
-    fn engine(&self) -> &Engine;
+    /// What it selects from, and by.
+    fn scope(&self) -> (&Engine, &Source, &Filter);
 
-    fn source(&self) -> &Source;
+    fn engine(&self) -> &Engine {
+        self.scope().0
+    }
 
-    fn filter(&self) -> &Filter;
+    fn source(&self) -> &Source {
+        self.scope().1
+    }
+
+    fn filter(&self) -> &Filter {
+        self.scope().2
+    }
 
     fn facets(&self) -> Facets<'_>;
 

@@ -105,6 +105,12 @@ impl Occupied {
     pub fn group(&self, row: usize) -> usize {
         self.0.as_ref().map_or(row, |groups| groups[row] as usize)
     }
+
+    /// That of a group that has one.
+    pub fn row(&self, group: usize) -> usize {
+        let search = |groups: &Vec<u32>| groups.partition_point(|&it| (it as usize) < group);
+        self.0.as_ref().map_or(group, search)
+    }
 }
 
 impl Cached for Occupied {
@@ -119,6 +125,14 @@ impl FromIterator<u64> for RowKeys {
     }
 }
 
+/// A quicker way to the [amounts](Value::amount) of a table that may have millions of rows.
+pub(crate) trait Amounts {
+    fn get(&self, row: usize, measure: usize) -> u64;
+
+    /// See [`Table::top`].
+    fn top(&self, measure: usize, most: usize) -> Vec<usize>;
+}
+
 /// A row for each combination of groups that has anything, in the order of the groups' numbers.
 ///
 /// Dimensions and measures are addressed by their place in the query. One that the source lacks is absent throughout.
@@ -128,8 +142,7 @@ pub struct Table {
     pub(crate) keys: RowKeys,
     /// By row and measure. Values are made on demand from sums that other tables may share.
     pub(crate) values: Box<dyn Fn(usize, usize) -> Value>,
-    /// A quicker way to the [amount](Value::amount) of a value, for a table that may have millions of rows.
-    pub(crate) amounts: Option<Box<dyn Fn(usize, usize) -> u64>>,
+    pub(crate) quick: Option<Box<dyn Amounts>>,
     pub(crate) totals: Vec<Value>,
     /// What `values` holds.
     pub(crate) bytes: usize,
@@ -163,8 +176,8 @@ impl Table {
     /// See [`Value::amount`].
     #[inline]
     pub fn amount(&self, row: usize, measure: usize) -> u64 {
-        match &self.amounts {
-            Some(amounts) => amounts(row, measure),
+        match &self.quick {
+            Some(quick) => quick.get(row, measure),
             None => self.value(row, measure).amount(),
         }
     }
@@ -176,20 +189,38 @@ impl Table {
 
     /// The rows with the `most` largest amounts of a measure, the largest first.
     pub fn top(&self, measure: usize, most: usize) -> Vec<usize> {
-        let (mut best, mut least) = (Vec::new(), None);
-        for row in 0..self.len {
-            let amount = self.amount(row, measure);
-            if least.is_none_or(|least| amount > least) {
-                best.push((Reverse(amount), row));
-            }
-            if best.len() / 2 > most {
-                least = Some(best.select_nth_unstable(most).1.0.0);
-                best.truncate(most);
-            }
+        match &self.quick {
+            Some(quick) => quick.top(measure, most),
+            None => top((0..self.len).map(|row| self.amount(row, measure)), most),
         }
-        best.sort_unstable();
-        best.into_iter().take(most).map(|(_, row)| row).collect()
     }
+}
+
+/// The places of the `most` largest amounts, the largest first. Of equal ones, the earlier comes first.
+#[inline(always)]
+pub fn top(amounts: impl Iterator<Item = u64>, most: usize) -> Vec<usize> {
+    /// Gives the least amount that may still be among the largest.
+    #[inline(never)]
+    fn offer(best: &mut Vec<(Reverse<u64>, usize)>, entry: (u64, usize), most: usize) -> u64 {
+        best.push((Reverse(entry.0), entry.1));
+        if best.len() / 2 <= most {
+            return 0;
+        }
+        let least = best.select_nth_unstable(most).1.0.0;
+        best.truncate(most);
+        least.saturating_add(1)
+    }
+    let (mut best, mut least) = (Vec::new(), 0);
+    for (place, amount) in amounts.enumerate() {
+        if amount >= least {
+            least = least.max(offer(&mut best, (amount, place), most));
+        }
+    }
+    best.sort_unstable();
+    best.into_iter()
+        .take(most)
+        .map(|(_, place)| place)
+        .collect()
 }
 
 impl Cached for Table {

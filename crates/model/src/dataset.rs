@@ -14,7 +14,7 @@ use crate::recording::Recording;
 #[derive(Clone, Default)]
 pub struct Dataset {
     pub recording: Option<Rc<Recording>>,
-    /// Where several captures were dropped together: each with its path. `recording` is one of them.
+    /// Where several captures were dropped together: each with its path. `recording` is one of them, or all [joined](Self::joined).
     pub runs: Vec<(String, Rc<Recording>)>,
     pub counts: Option<Rc<Counts>>,
     /// The cores that are known, with those of vendors' files.

@@ -9,10 +9,12 @@ mod dataset;
 pub mod diagnosis;
 mod dictionary;
 mod in_use;
+mod join;
 mod machine;
 mod numbering;
 mod profile;
 mod recording;
+mod runs;
 mod stacks;
 pub mod trace;
 mod trace_capture;
@@ -27,6 +29,7 @@ pub use machine::{Machine, Origin, core_name, cpu_list, name_in};
 pub use numbering::{Numbering, Within, Word};
 pub use profile::*;
 pub use recording::Recording;
+pub use runs::Run;
 pub use stacks::complete;
 
 /// The size of a cache line on every core that has SPE.

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use pmu::{Catalog, Core, Midr};
 use spe::SourceTable;
 
 use crate::assumptions::Assumptions;
 use crate::dataset::Dataset;
+use crate::runs::Run;
 
 /// Who named the cores.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -32,14 +34,17 @@ pub struct Machine {
     rest: Option<Midr>,
     /// The PMUs that a dump names, where their cores are known.
     by_pmu: BTreeMap<String, Midr>,
-    /// Whether a dump names the PMUs of several kinds of core.
-    has_several_pmus: bool,
+    /// Whether there are several kinds of core that no CPU number tells apart: a dump's PMUs, or unlike hosts.
+    is_mixed: bool,
     /// The CPUs of each NUMA node.
     nodes: Vec<(RangeInclusive<u32>, u32)>,
     pub origin: Origin,
     pub is_arm: bool,
     /// The id and name of each core, which may be an imported one.
     ids: BTreeMap<Midr, (String, String)>,
+    pub run: Run,
+    /// Where runs are joined, that of each. The rest is then what they share.
+    runs: Vec<Machine>,
 }
 
 fn node_ranges(lists: &[(u32, String)]) -> Vec<(RangeInclusive<u32>, u32)> {
@@ -74,6 +79,19 @@ impl Machine {
 
     /// The user's choice overrides the file, which overrides the names of its PMUs.
     fn of(dataset: &Dataset, main: Option<&Dataset>, assumptions: &Assumptions) -> Self {
+        if dataset.recording.as_ref().is_some_and(|it| it.is_joined()) {
+            let alone = |run: &(String, _)| Dataset {
+                recording: Some(Rc::clone(&run.1)),
+                ..dataset.clone()
+            };
+            return Self::joined(
+                dataset
+                    .runs
+                    .iter()
+                    .map(|run| Self::of(&alone(run), main, assumptions))
+                    .collect(),
+            );
+        }
         let (is_main, main) = (main.is_none(), main.unwrap_or(dataset));
         let catalog = &main.catalog;
         let mut machine = Self::stated(dataset, catalog);
@@ -103,7 +121,7 @@ impl Machine {
                 .into_iter()
                 .map(|(midr, _)| midr)
                 .collect();
-            machine.has_several_pmus = counts.pmus.len() > 1;
+            machine.is_mixed = counts.pmus.len() > 1;
             for pmu in &counts.pmus {
                 let chosen = assumptions
                     .pmu_cores
@@ -145,7 +163,37 @@ impl Machine {
             .into_iter()
             .filter_map(|midr| catalog.find(midr).map(|core| (midr, (core.id, core.name))))
             .collect();
+        machine.run = dataset.run();
         machine
+    }
+
+    fn joined(runs: Vec<Self>) -> Self {
+        let (first, mut all) = (&runs[0], Self::default());
+        if runs
+            .iter()
+            .all(|it| (&it.by_cpu, it.rest) == (&first.by_cpu, first.rest))
+        {
+            (all.by_cpu, all.rest, all.origin) = (first.by_cpu.clone(), first.rest, first.origin);
+        } else {
+            all.is_mixed = true;
+        }
+        if runs.iter().all(|it| it.nodes == first.nodes) {
+            all.nodes.clone_from(&first.nodes);
+        }
+        all.is_arm = runs.iter().any(|it| it.is_arm);
+        all.ids = runs.iter().flat_map(|it| it.ids.clone()).collect();
+        Self { runs, ..all }
+    }
+
+    /// The one that a [task](crate::Task::run) of this run ran on.
+    pub fn of_run(&self, run: Option<u32>) -> &Self {
+        run.and_then(|it| self.runs.get(it as usize))
+            .unwrap_or(self)
+    }
+
+    /// Those of the runs, where they are joined.
+    pub fn runs(&self) -> &[Self] {
+        &self.runs
     }
 
     /// What the files say.
@@ -238,7 +286,7 @@ impl Machine {
     /// The core of one CPU or, without one, of all.
     pub fn midr(&self, cpu: Option<u32>) -> Option<Midr> {
         let common = || match &self.clusters()[..] {
-            [(only, _)] if !self.has_several_pmus => Some(*only),
+            [(only, _)] if !self.is_mixed => Some(*only),
             _ => None,
         };
         cpu.and_then(|cpu| self.by_cpu.get(&cpu).copied())
@@ -257,6 +305,7 @@ impl Machine {
 
     pub fn has_several_nodes(&self) -> bool {
         self.nodes.iter().any(|it| it.1 != self.nodes[0].1)
+            || self.runs.iter().any(Self::has_several_nodes)
     }
 
     /// The meanings of the data sources that a CPU wrote.
@@ -276,9 +325,10 @@ impl Machine {
             // On mixed cores, one MIDR describes only one of the PMUs.
             let rest = self
                 .rest
-                .filter(|_| !self.has_several_pmus || self.by_pmu.is_empty());
+                .filter(|_| !self.is_mixed || self.by_pmu.is_empty());
+            let of_runs = self.runs.iter().flat_map(Self::clusters).map(|it| it.0);
             let kinds: BTreeSet<Midr> = rest.map_or_else(
-                || self.by_pmu.values().copied().collect(),
+                || self.by_pmu.values().copied().chain(of_runs).collect(),
                 |midr| [midr].into(),
             );
             clusters.extend(kinds.into_iter().map(|midr| (midr, Vec::new())));

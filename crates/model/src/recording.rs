@@ -59,6 +59,11 @@ impl Recording {
         Midr::from_perf_header(features.cpuid.as_deref()?, features.perf_version.as_deref())
     }
 
+    /// Whether it is several runs as one. See [`Dataset::joined`](crate::Dataset::joined).
+    pub fn is_joined(&self) -> bool {
+        self.profiles.iter().any(|it| it.is_joined)
+    }
+
     /// Whether it has nothing to show but its header.
     pub fn is_empty(&self) -> bool {
         self.profiles.is_empty() && self.trace.is_none()

@@ -46,6 +46,7 @@ pub use registers::Registers;
 pub use sample::{Counter, Counters, Sample};
 pub use sideband::{
     Identity, Loss, LossKind, MappedFile, Mapping, MappingAt, Sideband, SidebandBuilder,
+    SidebandJoiner,
 };
 pub use wire::sniff;
 pub use write::Writer;

@@ -94,7 +94,7 @@ parameters! {
     SORT = "sort.", "Sort", Text, "the table's own", "After the dot, a panel's id. A column's title, after `-` for descending order";
 
     EVENT = "event", "Event", Text, "the first", "The sampled event";
-    CAPTURE = "capture", "Run", ANY, "0", "Which of several captures that were opened together is shown, from 0";
+    CAPTURE = "capture", "Run", ANY, "all", "One of several captures that were opened together, from 0, to show alone";
     RUN = "run", "Run", ANY, "all, combined", "The run of a dump, from 0";
     BASELINE_RUN = "baseline-run", "Baseline's run", ANY, "all, combined", "The run of the baseline's dump";
     MIDR = "midr", "Core", Core, "the file's", "The core that the file is from";
@@ -125,7 +125,7 @@ parameters! {
     STAGE = "stage", "Stage", Choice(&[("total", "Total"), ("issue", "Issue"), ("translation", "Translation"), ("execution", "Execution"), ("instruction", "Instruction")]), "", "The part of a load's latency that the histogram shows";
     BRANCHES_BY = "branches-by", "Group by", Dimension, "`instruction`", "The rows of Branches";
     FRAMES = "frames", "Frames", Dimension, "`function`", "What a flame graph's boxes are; a dimension of the code";
-    TOP = "top", "At the top", Choice(&[("callers", "Callers"), ("sampled", "Sampled code")]), "", "The roots of a flame graph";
+    TOP = "top", "At the top", Choice(&[("callers", "Callers"), ("sampled", "Running code")]), "", "The roots of a flame graph";
     FLAME_ZOOM = "flame-zoom", "Zoomed to", Text, "everything", "The box that fills a flame graph's width, by a hash of its name and its callers'";
     FRAME = "frame", "Frame", Text, "the heaviest", "The frame whose callers and callees are shown";
     TREE = "tree", "Down to", Choice(&[("1000", "0.1%"), ("100", "1%"), ("all", "All")]), "", "The smallest part of the whole that a call tree shows";

@@ -18,7 +18,7 @@ pub struct TableBuilder<'a> {
     folds: bool,
     has_depths: bool,
     /// See [`TableBuilder::ranked_by`]. Each with its column.
-    amounts: Vec<(usize, Getter<'a, u64>)>,
+    leaders: Vec<(usize, Getter<'a, Vec<usize>>)>,
 }
 
 impl<'a> TableBuilder<'a> {
@@ -34,7 +34,7 @@ impl<'a> TableBuilder<'a> {
             line: Box::new(|_| None),
             folds: true,
             has_depths: false,
-            amounts: Vec::new(),
+            leaders: Vec::new(),
         }
     }
 
@@ -58,7 +58,7 @@ impl<'a> TableBuilder<'a> {
         Self {
             folds: true,
             has_depths: true,
-            amounts: Vec::new(),
+            leaders: Vec::new(),
             len: table.rows.len(),
             table: Table {
                 columns: table.columns.clone(),
@@ -128,11 +128,11 @@ impl<'a> TableBuilder<'a> {
         self
     }
 
-    /// Gives the last column a quick measure. Rows for which it is above 0 must rank by it as they do by their cells.
+    /// Gives the last column a quick way to so many of its largest rows, in their order. It may find fewer.
     #[must_use]
-    pub fn ranked_by(mut self, amount: impl Fn(usize) -> u64 + 'a) -> Self {
+    pub fn ranked_by(mut self, largest: impl Fn(usize) -> Vec<usize> + 'a) -> Self {
         let column = self.cells.len().saturating_sub(1);
-        self.amounts.push((column, Box::new(amount)));
+        self.leaders.push((column, Box::new(largest)));
         self
     }
 
@@ -151,7 +151,7 @@ impl<'a> TableBuilder<'a> {
         if !keep {
             self.table.columns.pop();
             self.cells.pop();
-            self.amounts.retain(|it| it.0 < self.cells.len());
+            self.leaders.retain(|it| it.0 < self.cells.len());
         }
         self
     }
@@ -319,28 +319,26 @@ impl<'a> TableBuilder<'a> {
     pub fn first_in_order(&self, id: &str, view: &View, count: usize) -> Option<Vec<u32>> {
         let sort = self.order_by_number(id, view).filter(|_| !self.is_tree())?;
         let column = usize::from(sort.column);
-        let first = |value: &dyn Fn(usize) -> Option<f64>| {
-            let (mut best, mut limit) = (Vec::new(), None);
-            for row in 0..self.len {
-                let entry = value(row).map(|value| ranked(value, row, sort));
-                best.extend(
-                    entry.filter(|it| limit.is_none_or(|limit| by_rank(it, &limit).is_lt())),
-                );
-                if best.len() > 2 * count {
-                    limit = Some(*best.select_nth_unstable_by(count, by_rank).1);
-                    best.truncate(count);
-                }
-            }
-            best.sort_unstable_by(by_rank);
-            Some(best.get(..count)?.iter().map(|entry| entry.1).collect())
-        };
-        let amount = self
-            .amounts
+        let quick = self
+            .leaders
             .iter()
             .find(|it| it.0 == column && sort.descending);
-        let quick =
-            amount.and_then(|it| first(&|row| Some(it.1(row) as f64).filter(|&it| it > 0.0)));
-        quick.or_else(|| first(&|row| self.cells[column](row).value()))
+        if let Some(rows) = quick.map(|it| it.1(count)).filter(|it| it.len() == count) {
+            return Some(rows.into_iter().map(|row| row as u32).collect());
+        }
+        let (mut best, mut limit) = (Vec::new(), None);
+        for row in 0..self.len {
+            let entry = self.cells[column](row)
+                .value()
+                .map(|value| ranked(value, row, sort));
+            best.extend(entry.filter(|it| limit.is_none_or(|limit| by_rank(it, &limit).is_lt())));
+            if best.len() > 2 * count {
+                limit = Some(*best.select_nth_unstable_by(count, by_rank).1);
+                best.truncate(count);
+            }
+        }
+        best.sort_unstable_by(by_rank);
+        Some(best.get(..count)?.iter().map(|entry| entry.1).collect())
     }
 
     fn is_tree(&self) -> bool {

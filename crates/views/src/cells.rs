@@ -165,15 +165,16 @@ pub fn table_column<'a>(
     selection: &dyn Selection,
     (table, at): (&'a Table, usize),
     measure: &Measure,
-    row_of: impl Fn(usize) -> usize + Copy + 'a,
 ) -> TableBuilder<'a> {
-    let builder = measure_column(builder, selection, measure, move |row| {
-        table.value(row_of(row), at)
-    });
+    let builder = measure_column(builder, selection, measure, move |row| table.value(row, at));
+    // A cell without an amount may be empty, and then ranks otherwise.
+    let largest = move |count: usize| {
+        let mut rows = table.top(at, count);
+        rows.retain(|&row| table.amount(row, at) > 0);
+        rows
+    };
     match table.total(at) {
-        Value::Count(_) | Value::Portion(..) => {
-            builder.ranked_by(move |row| table.amount(row_of(row), at))
-        }
+        Value::Count(_) | Value::Portion(..) => builder.ranked_by(largest),
         _ => builder,
     }
 }

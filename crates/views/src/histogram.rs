@@ -1,5 +1,7 @@
 //! The histogram of latencies.
 
+use std::rc::Rc;
+
 use engine::Samples;
 use engine::dimension::{DATA_SOURCE, LATENCY};
 use engine::samples::{Split, memory};
@@ -17,18 +19,41 @@ pub async fn latency_panel(id: &str, title: &str, samples: &Samples<'_>) -> Pane
     if sums.all.records() > MOST_SPLIT || profile.is_weighted() {
         return split_latency_panel(id, title, &counts, &[], profile.nouns());
     }
-    let (levels, values): (Vec<_>, _) = hues::levels(samples).await.into_iter().unzip();
-    let split = Split {
-        by: DATA_SOURCE,
-        values,
-    };
-    let stages = || memory::stages(samples, 0, &split);
-    let by_level = samples.fold((0_usize, split.clone()), stages).await;
-    let parts = levels
-        .into_iter()
-        .zip(by_level.parts.iter().map(Vec::as_slice));
-    let parts = Vec::from_iter(parts.filter(|(_, counts)| !counts.is_empty()));
-    split_latency_panel(id, title, &counts, &parts, profile.nouns())
+    let by_level = ByLevel::new(samples, 0).await;
+    split_latency_panel(id, title, &counts, &by_level.parts(), profile.nouns())
+}
+
+/// The latencies of loads, with those of one stage split by where they were served.
+pub struct ByLevel {
+    levels: Vec<Category>,
+    pub stages: Rc<memory::Stages>,
+}
+
+impl ByLevel {
+    pub async fn new(samples: &Samples<'_>, stage: usize) -> Self {
+        let (levels, values) = hues::levels(samples).await.into_iter().unzip();
+        let split = Split {
+            by: DATA_SOURCE,
+            values,
+        };
+        let stages = samples
+            .fold((stage, split.clone()), || {
+                memory::stages(samples, stage, &split)
+            })
+            .await;
+        Self { levels, stages }
+    }
+
+    /// The counts of each level that has any.
+    pub fn parts(&self) -> Vec<(Category, &[u64])> {
+        let all = self
+            .levels
+            .iter()
+            .zip(&self.stages.parts)
+            .filter(|it| !it.1.is_empty());
+        all.map(|(level, counts)| (level.clone(), &counts[..]))
+            .collect()
+    }
 }
 
 /// A histogram of counts by latency, in bins that widen with the latency. Each bar is split among some `parts` of the

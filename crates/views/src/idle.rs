@@ -1,13 +1,15 @@
 //! Long stretches of a capture in which nothing was recorded.
 
 use engine::{Calls, Filter, Samples, Selection};
-use report::{Bins, Span, parameter};
+use report::{Bins, Span, format, parameter};
 
 use crate::params::Params;
 
 const BINS: u32 = 512;
 /// A stretch is long if it takes at least one in so many of the axis.
 const LONG: usize = 5;
+/// A heatmap may leave out one record in so many.
+const STRAYS: u64 = 100;
 
 /// In order. A trace and samples that share an axis must both be idle.
 pub async fn stretches(calls: Option<&Calls<'_>>, samples: Option<&Samples<'_>>) -> Vec<Span> {
@@ -50,4 +52,32 @@ pub fn magnification(idle: &[Span], span: Span) -> u64 {
         .map(Span::len)
         .sum();
     span.len().checked_div(span.len() - folded).unwrap_or(1)
+}
+
+/// The span of a heatmap, which cannot fold, with a sentence on what that leaves out.
+///
+/// It is the selection, or else the part between idle stretches that has nearly all records, or else the whole axis.
+pub async fn heatmap_span(samples: &Samples<'_>, params: &Params) -> (Span, String) {
+    let (axis, mut idle) = (samples.profile.axis, Vec::new());
+    if samples.filter.time.is_none() && is_folded(params) {
+        idle = stretches(None, Some(samples)).await;
+    }
+    let starts = [0].into_iter().chain(idle.iter().map(|it| it.1));
+    let parts = starts.zip(idle.iter().map(|it| it.0).chain([axis.len]));
+    let all = samples.sums().await.all.records();
+    for (start, end) in parts.filter(|(start, end)| !idle.is_empty() && start < end) {
+        let part = samples.under(samples.filter.during(Some(Span(start, end))));
+        let others = all - part.sums().await.all.records();
+        if others * STRAYS <= all && all > 0 {
+            let (span, others) = (
+                format::span(Span(start, end), axis.unit),
+                format::counted(others, samples.profile.noun()),
+            );
+            return (
+                Span(start, end),
+                format!(" It shows {span}; the rest is idle but for {others}."),
+            );
+        }
+    }
+    (params.selected(axis), String::new())
 }

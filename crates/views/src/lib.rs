@@ -24,6 +24,7 @@ pub mod runs;
 mod search;
 mod series;
 mod session;
+mod setup;
 mod share;
 mod sources;
 mod stack_ends;

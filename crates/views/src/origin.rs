@@ -1,13 +1,10 @@
 //! What tells one machine's captures and binaries from another's.
 
-use std::rc::Rc;
-
-use model::{Dataset, Module};
+use model::{Code, Dataset, Function, Module};
 use report::format;
 
 pub fn host(dataset: &Dataset) -> Option<&str> {
-    let features = &dataset.recording.as_ref()?.header.features;
-    features.hostname.as_deref().filter(|it| !it.is_empty())
+    dataset.recording.as_ref()?.host()
 }
 
 /// In hexadecimal: the one that the capture has, or else its binary's.
@@ -15,6 +12,17 @@ pub fn build_id(module: &Module) -> Option<String> {
     let of_binary = || module.found.module.as_ref()?.elf()?.build_id();
     let bytes = (module.build_id.as_ref().map(|it| it.as_bytes())).or_else(of_binary)?;
     Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// perf pads a short one with zeros.
+pub fn build(code: &Code, module: u32) -> Option<String> {
+    build_id(&code.modules.all[module as usize]).map(|it| it.trim_end_matches('0').to_owned())
+}
+
+/// What makes a function the same in two captures: its build id and offset, or else its name.
+pub fn function_identity(code: &Code, function: &Function) -> String {
+    let start = function.symbol.as_ref().map_or(0, |it| it.1.start);
+    build(code, function.module).map_or(function.key.clone(), |build| format!("{build}+{start:#x}"))
 }
 
 /// The names of the baseline and of the main files. Namesakes get their sizes, since their folders are private.
@@ -26,37 +34,9 @@ pub fn names_apart(pair: [&Dataset; 2]) -> [Option<String>; 2] {
             .unwrap_or(0)
     });
     let words = match sizes.map(format::bytes) {
-        _ if names[0] != names[1] => return names,
+        _ if names[0] != names[1] || !pair[0].runs.is_empty() => return names,
         [old, new] if old == new => sizes.map(|it| format::counted(it, "byte")),
         rounded => rounded,
     };
     [0, 1].map(|at| Some(format!("{} of {}", names[at].as_ref()?, words[at])))
-}
-
-/// The same files with one of their runs as the capture.
-pub fn of_run(dataset: &Dataset, run: usize) -> Option<Dataset> {
-    let (_, recording) = dataset.runs.get(run)?;
-    Some(Dataset {
-        recording: Some(recording.clone()),
-        library: dataset.library.with_embedded(model::embedded(recording)),
-        ..dataset.clone()
-    })
-}
-
-/// The place of the capture among its runs.
-pub fn shown_run(dataset: &Dataset) -> Option<usize> {
-    dataset.runs.iter().position(|it| {
-        dataset
-            .recording
-            .as_ref()
-            .is_some_and(|shown| Rc::ptr_eq(shown, &it.1))
-    })
-}
-
-/// `2: web/perf.data`
-pub fn run_name(dataset: &Dataset, run: usize) -> String {
-    format!(
-        "{run}: {}",
-        dataset.library.redaction().path(&dataset.runs[run].0)
-    )
 }

@@ -13,7 +13,7 @@ use report::{Answer, Detail, Diagnostic, Opened, Query, Role, View, format, para
 use crate::export::{self, Exporter, TypedRows};
 use crate::params::Params;
 use crate::query::{self, Grouped};
-use crate::runs::{self, Digest, Gate, Merged};
+use crate::runs::{self, Digest, Gate, Merged, Overall};
 use crate::share::{Redacted, Sharing};
 use crate::sources::Sources;
 use crate::task::Task;
@@ -63,6 +63,11 @@ impl Session {
             &self.main
         };
         self.batch.memory_limit = MEMORY_LIMIT.saturating_sub(other.heap_size());
+    }
+
+    /// Further captures of this drop are refused.
+    pub fn end_runs(&mut self) {
+        self.batch.takes_runs = false;
     }
 
     /// Reads this drop's unrecognised files as one of [`RAW_FORMATS`](crate::RAW_FORMATS).
@@ -336,6 +341,15 @@ impl Session {
         let run = run.to_owned();
         self.run(view, async move |sources, params| {
             merged.add(sources, params, &run).await.map(|()| merged)
+        })
+    }
+
+    /// Adds these files to the report of several captures.
+    pub fn add_to(&self, view: &View, run: &str, mut overall: Overall) -> Overall {
+        let run = run.to_owned();
+        self.run(view, async move |sources, params| {
+            overall.add(sources, params, &run).await;
+            overall
         })
     }
 

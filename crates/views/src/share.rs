@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use engine::dimension::{
-    DATA_TYPE, FIELD, FILE, FUNCTION, INLINED, INSTRUCTION, LINE, LOOP, MODULE, Subject,
+    DATA_TYPE, FIELD, FILE, FUNCTION, HOST, INLINED, INSTRUCTION, LINE, LOOP, MODULE, Subject,
 };
 use report::share::{Maker, Order, Progress};
 use report::{Answer, Detail, Query, Role, View, format, parameter};
@@ -109,6 +109,18 @@ fn shared_view(sources: &Sources, live: &View, redaction: &Redaction) -> View {
         Some((address, rest)) => format!("{address} in {}", location(rest)),
         None => text.to_owned(),
     };
+    // A host is known by the number of its first run. One that is not here gets a number that none has.
+    let host = |text: &str| {
+        let machines = sources.machine.runs().iter().chain([&*sources.machine]);
+        match machines
+            .filter_map(|it| it.run.host.as_ref())
+            .find(|it| it.1 == text)
+        {
+            Some((number, _)) => number.to_string(),
+            None if text == engine::NONE || engine::parse_range(text).is_some() => text.to_owned(),
+            None => u32::MAX.to_string(),
+        }
+    };
     for (key, value) in live.iter() {
         if let Some((dimension, _)) = filters::of_key(key) {
             let is_one_name = |line: &&str| known_code(sources, line, redaction).is_some();
@@ -122,13 +134,17 @@ fn shared_view(sources: &Sources, live: &View, redaction: &Redaction) -> View {
                 _ if is_typed && item != model::NO_TYPE => {
                     redaction.symbol(item.into()).into_owned()
                 }
+                _ if dimension == HOST => host(item),
                 _ if dimension == LOOP => location(item),
                 _ if dimension == INSTRUCTION => instruction(item),
                 _ if dimension == FILE || dimension == LINE => place(item),
                 _ if dimension == MODULE && has_directory(item) => redaction.source_path(item),
                 _ => item.to_owned(),
             };
-            match is_typed || matches!(dimension.subject, Subject::Code | Subject::CodePart) {
+            match is_typed
+                || dimension == HOST
+                || matches!(dimension.subject, Subject::Code | Subject::CodePart)
+            {
                 true => items.for_each(|item| view.add(key, &shown(item))),
                 false => view.set(key, value),
             }

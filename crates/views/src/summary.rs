@@ -53,6 +53,7 @@ pub fn summary(sources: &Sources, params: &Params) -> Summary {
             .controls
             .push(params.choice(parameter::EVENT, profiles.iter().map(option)));
     }
+    summary.controls.extend(capture_choice(main, params));
     summary.controls.extend(source_switch(sources));
     if let Some(calls) = &sources.calls {
         summary.fingerprint = Some(trace::fingerprint(calls));
@@ -80,6 +81,15 @@ pub fn summary(sources: &Sources, params: &Params) -> Summary {
         ));
     }
     summary
+}
+
+/// All runs, or one alone.
+fn capture_choice(main: &model::Dataset, params: &Params) -> Option<Control> {
+    let each = (0..main.runs.len()).map(|run| (run.to_string(), main.run_name(run)));
+    let all = main
+        .can_join()
+        .then(|| (String::new(), format!("All {} together", main.runs.len())));
+    (!main.runs.is_empty()).then(|| params.choice(parameter::CAPTURE, all.into_iter().chain(each)))
 }
 
 /// Goes between a trace and samples that cannot share an axis.

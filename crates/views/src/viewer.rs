@@ -7,7 +7,6 @@ use engine::{Cached, Engine};
 use model::Dataset;
 use report::{Answer, Detail, Diagnostic, Query, Role, View, parameter};
 
-use crate::origin::of_run;
 use crate::params::{Orders, Params};
 use crate::sources::Sources;
 use crate::task::Task;
@@ -37,6 +36,8 @@ fn range(first: u32, count: u32) -> Range<usize> {
 
 impl Viewer {
     pub fn new(main: Dataset, baseline: Dataset) -> Self {
+        let baseline = baseline.joined(Some(&main.library)).unwrap_or(baseline);
+        let main = main.joined(None).unwrap_or(main);
         Self {
             engine: Rc::new(Engine::new(main, baseline)),
             orders: Rc::default(),
@@ -47,17 +48,17 @@ impl Viewer {
         Params::new(view.clone(), detail, self.orders.clone())
     }
 
-    /// Each of several runs has results of its own.
+    /// A run that is shown alone has results of its own.
     fn engine_of(&self, view: &View) -> Rc<Engine> {
         let [main, baseline] = [Role::Main, Role::Baseline].map(|role| self.engine.dataset(role));
         match view
             .parse::<usize>(parameter::CAPTURE)
-            .filter(|run| (1..main.runs.len()).contains(run))
+            .filter(|run| *run < main.runs.len() && Some(*run) != main.shown_run())
         {
             Some(run) => {
                 let open = || {
                     OtherRun(Rc::new(Engine::new(
-                        of_run(main, run).expect("it is a run"),
+                        main.of_run(run).expect("it is a run"),
                         baseline.clone(),
                     )))
                 };

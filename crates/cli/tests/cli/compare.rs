@@ -281,3 +281,50 @@ fn a_data_set_is_whole_or_absent() {
     assert_eq!(folder.run(interrupted).status, Some(143));
     assert_eq!(folder.ok("ls -A"), before);
 }
+
+#[test]
+fn a_report_of_several_captures_is_the_sum_of_theirs() {
+    let folder = Folder::new();
+    captures(&folder, "all", 1..4);
+    let figures = |files: &str| {
+        let report = json(&folder, &format!("auxscope report --json {files}"));
+        let chase = report["functions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == "chase");
+        let spe = &report["spe"];
+        [
+            &spe["records"],
+            &spe["sve"]["partial"],
+            &spe["by_cpu"]["1"],
+            &chase.unwrap()["total_latency"],
+        ]
+        .map(|it| it.as_u64().unwrap())
+    };
+    let each = [1, 2, 3].map(|run| figures(&format!("all/{run} all/kernels")));
+    let sums = [0, 1, 2, 3].map(|at| each.iter().map(|it| it[at]).sum::<u64>());
+    assert_eq!(figures("all"), sums);
+    assert_eq!(figures("all --set tab=hot"), sums);
+    // Neither perf's backup nor a capture among the binaries is a further run.
+    folder.ok("cp all/2/perf.data all/1/perf.data.old");
+    assert_eq!(
+        figures("all/1/perf.data all/1/perf.data.old all/kernels"),
+        each[0]
+    );
+    assert_eq!(figures("all/1/perf.data all"), each[0]);
+    assert!(
+        folder
+            .ok("auxscope report all")
+            .contains("No run stands out.")
+    );
+
+    folder.ok("auxscope record -e cpu-clock -o all/clock.data -- ./workload 20; true");
+    assert_eq!(figures("all"), sums);
+    assert!(
+        folder
+            .run("auxscope report all")
+            .err
+            .contains("clock.data: It is left out")
+    );
+}

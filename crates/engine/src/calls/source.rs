@@ -15,16 +15,8 @@ use crate::selection::{Selection, Work};
 use crate::table::{Series, Table};
 
 impl Selection for Calls<'_> {
-    fn engine(&self) -> &Engine {
-        self.engine
-    }
-
-    fn source(&self) -> &Source {
-        &self.source
-    }
-
-    fn filter(&self) -> &Filter {
-        &self.filter
+    fn scope(&self) -> (&Engine, &Source, &Filter) {
+        (self.engine, &self.source, &self.filter)
     }
 
     /// Its code is only as fine as the functions.

@@ -213,7 +213,7 @@ impl Calls<'_> {
             groups,
             len: rows.len(),
             keys: RowKeys::Listed(keys),
-            amounts: None,
+            quick: None,
             totals: formulas.iter().map(|formula| formula(&whole)).collect(),
             bytes: size_of_val(&*rows),
             values: Box::new(move |row, measure| formulas[measure](&rows[row])),

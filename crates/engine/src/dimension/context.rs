@@ -8,7 +8,7 @@ use super::definition::{Definition, Dimension, Subject, Syntax};
 use crate::groups::{Facets, Field, Group, Groups, Keys};
 
 pub const ALL: &[Dimension] = &[
-    THREAD, COMM, TID, PROCESS, PID, CPU, CORE, NODE, AGGREGATE, CGROUP, TIME,
+    THREAD, COMM, TID, PROCESS, PID, CPU, CORE, NODE, AGGREGATE, CGROUP, RUN, HOST, TIME,
 ];
 
 /// Time has at most so many groups.
@@ -100,7 +100,7 @@ pub const PID: Dimension = &Definition {
 pub const CPU: Dimension = &Definition {
     syntax: Syntax::Numbers,
     ..context("cpu", "CPU", "The CPU's number", |facets| {
-        facets.by_cpu(|cpu| id(cpu, "CPU"))
+        facets.by_cpu(|_, cpu| id(cpu, "CPU"))
     })
 };
 
@@ -109,7 +109,7 @@ pub const CORE: Dimension = &context(
     "Core type",
     "The kind of core that the CPU is, as in neoverse-n2",
     |facets| {
-        facets.by_cpu(|cpu| match facets.machine.core_type(cpu) {
+        facets.by_cpu(|machine, cpu| match machine.core_type(cpu) {
             Some((id, name)) => Group::named(id).label(&name).alias(name),
             None => Group::absent("unknown core"),
         })
@@ -120,7 +120,7 @@ pub const NODE: Dimension = &Definition {
     syntax: Syntax::Numbers,
     is_offered: Some(|facets| facets.machine.has_several_nodes()),
     ..context("node", "NUMA node", "The NUMA node of the CPU", |facets| {
-        facets.by_cpu(|cpu| id(facets.machine.node(cpu), "node"))
+        facets.by_cpu(|machine, cpu| id(machine.node(cpu), "node"))
     })
 };
 
@@ -151,6 +151,47 @@ pub const CGROUP: Dimension = &context(
         })
     },
 );
+
+pub const RUN: Dimension = &Definition {
+    key: "runs",
+    detail_title: "Host",
+    syntax: Syntax::Numbers,
+    is_offered: Some(|facets| !facets.machine.runs().is_empty()),
+    ..context(
+        "run",
+        "Run",
+        "Of several captures that were opened together, the number, from 0",
+        |facets| {
+            facets.by_cpu(|machine, _| match (&machine.run.name, &machine.run.host) {
+                (Some((number, name)), host) => {
+                    Group::numbered(*number, name).detail(host.as_ref().map_or("", |it| &it.1))
+                }
+                (None, _) => Group::absent("the only run"),
+            })
+        },
+    )
+};
+
+pub const HOST: Dimension = &Definition {
+    is_offered: Some(|facets| {
+        !facets
+            .machine
+            .runs()
+            .windows(2)
+            .all(|it| it[0].run.host == it[1].run.host)
+    }),
+    ..context(
+        "host",
+        "Host",
+        "The machine that recorded it. As a filter, its name or the number of its first run",
+        |facets| {
+            facets.by_cpu(|machine, _| match &machine.run.host {
+                Some((first, name)) => Group::numbered(*first, name).alias(name),
+                None => Group::absent("unknown host"),
+            })
+        },
+    )
+};
 
 pub const TIME: Dimension = &Definition {
     syntax: Syntax::Numbers,

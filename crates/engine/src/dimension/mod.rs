@@ -6,7 +6,9 @@ mod definition;
 mod operation;
 
 pub use code::{DATA_TYPE, FIELD, FILE, FUNCTION, INLINED, INSTRUCTION, LINE, LOOP, MODULE};
-pub use context::{AGGREGATE, CGROUP, COMM, CORE, CPU, NODE, PID, PROCESS, THREAD, TID, TIME};
+pub use context::{
+    AGGREGATE, CGROUP, COMM, CORE, CPU, HOST, NODE, PID, PROCESS, RUN, THREAD, TID, TIME,
+};
 pub use definition::{Definition, Dimension, Subject, Syntax};
 pub use operation::{DATA, DATA_SOURCE, EVENTS, LATENCY, MODE, OP, PREDICATE};
 

@@ -80,7 +80,7 @@ impl Readings<'_> {
                 keys: rows.into_keys().flatten().collect(),
                 totals: values(&self.sums(), self.seconds()),
                 bytes: size_of_val(&*all),
-                amounts: None,
+                quick: None,
                 values: Box::new(move |row, measure| all[row * width + measure]),
             }
         };
@@ -91,16 +91,8 @@ impl Readings<'_> {
 }
 
 impl Selection for Readings<'_> {
-    fn engine(&self) -> &Engine {
-        self.engine
-    }
-
-    fn source(&self) -> &Source {
-        &self.source
-    }
-
-    fn filter(&self) -> &Filter {
-        &self.filter
+    fn scope(&self) -> (&Engine, &Source, &Filter) {
+        (self.engine, &self.source, &self.filter)
     }
 
     fn facets(&self) -> Facets<'_> {

@@ -34,4 +34,45 @@ pub trait Aggregate {
     fn span(&self) -> Option<Span> {
         None
     }
+
+    /// The same pass, of whose result only what `finish` makes is kept.
+    fn then<T: Cached>(self, finish: impl Fn(Self::Output) -> T) -> impl Aggregate<Output = T>
+    where
+        Self: Sized,
+    {
+        Then(self, finish)
+    }
+}
+
+struct Then<A, F>(A, F);
+
+impl<A: Aggregate, T: Cached, F: Fn(A::Output) -> T> Aggregate for Then<A, F> {
+    type Partial = A::Partial;
+    type Output = T;
+
+    const IS_CAPPED: bool = A::IS_CAPPED;
+
+    fn start(&self) -> A::Partial {
+        self.0.start()
+    }
+
+    fn add(&self, partial: &mut A::Partial, rows: Rows) {
+        self.0.add(partial, rows);
+    }
+
+    fn adder(&self) -> Option<impl Fn(&mut A::Partial, Rows) + Sync> {
+        self.0.adder()
+    }
+
+    fn merge(&self, partial: &mut A::Partial, later: A::Partial) {
+        self.0.merge(partial, later);
+    }
+
+    fn finish(&self, partial: A::Partial) -> T {
+        self.1(self.0.finish(partial))
+    }
+
+    fn span(&self) -> Option<Span> {
+        self.0.span()
+    }
 }

@@ -10,6 +10,7 @@ use units::{Bins, Span};
 use super::aggregate::Aggregate;
 use super::cuts::Cuts;
 use super::keys::{Grouper, Key, translate};
+use super::lanes::Lanes;
 use super::plain::add_to;
 use super::rows::Rows;
 use super::selected::Samples;
@@ -41,6 +42,8 @@ struct Binning<'a> {
     cuts: &'a Cuts,
     by: Key<'a>,
     terms: &'a Terms,
+    /// For several terms, where they fit.
+    lanes: Option<Lanes>,
     bins: Bins,
     /// With their number. Without it there is one part.
     split: Option<(&'a Parts, usize)>,
@@ -73,6 +76,7 @@ impl<'a> Binning<'a> {
             cuts,
             by,
             terms,
+            lanes: terms.lanes().filter(|_| profile.is_spe && terms.len() > 1),
             bins: cuts.bins,
             split: None,
             rows: groups.len(),
@@ -92,7 +96,7 @@ impl<'a> Binning<'a> {
     /// Adds records whose context tells their row.
     fn add_runs(&self, sums: &mut [u64], rows: Rows) {
         let (mut parts, mut cells, width) = ([0; CHUNK_ROWS], None, self.parts());
-        let mut has_parts = false;
+        let (mut has_parts, mut words) = (false, None);
         self.cuts.each(self.profile, rows, |bin, places| {
             let first = rows.chunk.row(rows.indexes[places.start].into());
             let row = self.listed[self.by.group(first, first.context()) as usize];
@@ -109,6 +113,14 @@ impl<'a> Binning<'a> {
             {
                 split.fill(rows, &mut parts);
                 has_parts = true;
+            }
+            if let Some(lanes) = &self.lanes {
+                let words = &words.get_or_insert_with(|| lanes.words(rows))[places.clone()];
+                let cell = |part: u8| (at + usize::from(part)) * self.terms.len();
+                return match shared {
+                    Some(part) => lanes.add(&mut sums[cell(part)..], words.iter().sum()),
+                    None => lanes.add_parts(&mut sums[cell(0)..], words, &parts[places]),
+                };
             }
             match (self.terms.len(), shared) {
                 (1, Some(part)) => sums[at + usize::from(part)] += places.len() as u64,

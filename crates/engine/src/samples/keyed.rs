@@ -141,13 +141,19 @@ impl<P: Merge + Default, F: Fn(&mut P, Rows)> Aggregate for Adding<P, F> {
 
 struct Shared<A>(A);
 
-/// Like [`adding`], on all threads. `add` is given only the rows whose operation is `wanted`.
+/// Like [`adding`], on all threads.
+pub(super) fn adding_on_threads<P: Merge + Default>(
+    add: impl Fn(&mut P, Rows) + Sync,
+) -> impl Aggregate<Output = P> {
+    Shared(Adding(add, PhantomData))
+}
+
+/// The same, where `add` is given only the rows whose operation is `wanted`.
 pub(super) fn adding_ops<P: Merge + Default>(
     wanted: Vec<bool>,
     add: impl Fn(&mut P, Rows) + Sync,
 ) -> impl Aggregate<Output = P> {
-    let add = move |sums: &mut P, rows: Rows| rows.of_ops(&wanted, |rows| add(sums, rows));
-    Shared(Adding(add, PhantomData))
+    adding_on_threads(move |sums: &mut P, rows: Rows| rows.of_ops(&wanted, |rows| add(sums, rows)))
 }
 
 impl<A: Aggregate + Sync> Aggregate for Shared<A> {

@@ -1,15 +1,17 @@
 //! SPE records and ordinary samples as a source.
 //!
-//! Every question is an [`Aggregate`] folded over the chunks that pass the filter. `plain` answers any query. `sums` is
-//! the fast path: one pass whose result most tables are rolled up from.
+//! Every question is an [`Aggregate`] folded over the chunks that pass the filter. `plain` answers any query. `sums` and
+//! `by_site` are the fast paths: most tables are rolled up from their results.
 
 mod aggregate;
 pub mod branches;
+mod by_site;
 mod cuts;
 mod few;
 mod grid;
 mod keyed;
 mod keys;
+mod lanes;
 pub mod memory;
 mod modules;
 pub mod off_cpu;
@@ -21,6 +23,7 @@ mod plain;
 mod row_filter;
 mod row_set;
 mod rows;
+mod segments;
 mod selected;
 mod source;
 mod split;

@@ -8,12 +8,12 @@ use units::{Bins, Span, TimeUnit};
 
 use super::keyed::{Keyed, Merge, adding};
 use super::selected::Samples;
-use crate::dimension::{COMM, Dimension, PID, PROCESS, THREAD, TID};
+use crate::dimension::{COMM, Dimension, HOST, PID, PROCESS, RUN, THREAD, TID};
 use crate::filter::Filter;
 use crate::groups::{Facets, Keys};
 use crate::query::{Data, Source};
 
-const DIMENSIONS: [Dimension; 5] = [THREAD, COMM, TID, PROCESS, PID];
+const DIMENSIONS: [Dimension; 7] = [THREAD, COMM, TID, PROCESS, PID, RUN, HOST];
 
 /// By [`ThreadState`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

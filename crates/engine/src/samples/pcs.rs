@@ -53,7 +53,7 @@ impl Samples<'_> {
                 count,
             );
         }
-        let tallies = &self.sums().await.by_site;
+        let tallies = &self.site_tallies().await;
         let counted = |site| Some((profile.sites.pc(site)?, tallies.get(site).records()));
         let mut pcs = Vec::from_iter(tallies.occupied().filter_map(counted));
         pcs.sort_unstable_by_key(|&(pc, _)| pc);

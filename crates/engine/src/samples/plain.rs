@@ -1,5 +1,7 @@
 //! The fold that answers any query: some sums for each combination of groups.
 
+use std::rc::Rc;
+
 use model::CHUNK_ROWS;
 use rustc_hash::FxHashMap;
 
@@ -7,7 +9,7 @@ use super::aggregate::Aggregate;
 use super::keys::{Grouper, Key, translate};
 use super::rows::Rows;
 use super::terms::Terms;
-use crate::table::Table;
+use crate::table::{Amounts, Table, top};
 
 /// Combinations are found in an array if there can be no more than this or than one dimension has groups, and else by hashing.
 const MOST_DENSE: u64 = 1 << 20;
@@ -163,18 +165,48 @@ impl Aggregate for Plain<'_> {
         let mut all = vec![0; width];
         sums.chunks(width)
             .for_each(|sums| add_to(&mut all, sums.iter().copied()));
+        let keys = order.iter().flat_map(|&cell| key(cell)).copied().collect();
+        let places = Option::from_iter((0..layout.len()).map(|measure| layout.amount(measure)));
+        let sums = Rc::new(InOrder { order, sums, width });
         Table {
             groups: self.by.iter().map(|by| by.groups.clone()).collect(),
-            len: order.len(),
-            keys: order.iter().flat_map(|&cell| key(cell)).copied().collect(),
+            len: sums.order.len(),
+            keys,
             totals: (0..layout.len())
                 .map(|measure| layout.value(measure, &all, &all))
                 .collect(),
-            bytes: size_of_val(&*sums) + size_of_val(&*order),
-            amounts: None,
-            values: Box::new(move |row, measure| {
-                layout.value(measure, &sums[order[row] as usize * width..], &all)
-            }),
+            bytes: size_of_val(&*sums.sums) + size_of_val(&*sums.order),
+            quick: places.map(|places| Box::new(Placed(sums.clone(), places)) as _),
+            values: Box::new(move |row, measure| layout.value(measure, sums.of(row), &all)),
         }
+    }
+}
+
+/// The sums of a table's cells, and the cell of each row.
+struct InOrder {
+    order: Vec<u32>,
+    sums: Vec<u64>,
+    width: usize,
+}
+
+impl InOrder {
+    fn of(&self, row: usize) -> &[u64] {
+        &self.sums[self.order[row] as usize * self.width..]
+    }
+}
+
+/// With the place of each measure's amount.
+struct Placed(Rc<InOrder>, Vec<usize>);
+
+impl Amounts for Placed {
+    fn get(&self, row: usize, measure: usize) -> u64 {
+        self.0.of(row)[self.1[measure]]
+    }
+
+    fn top(&self, measure: usize, most: usize) -> Vec<usize> {
+        top(
+            (0..self.0.order.len()).map(|row| self.get(row, measure)),
+            most,
+        )
     }
 }

@@ -18,16 +18,8 @@ use crate::selection::{Selection, Work};
 use crate::table::{Series, Table};
 
 impl Selection for Samples<'_> {
-    fn engine(&self) -> &Engine {
-        self.engine
-    }
-
-    fn source(&self) -> &Source {
-        &self.source
-    }
-
-    fn filter(&self) -> &Filter {
-        &self.filter
+    fn scope(&self) -> (&Engine, &Source, &Filter) {
+        (self.engine, &self.source, &self.filter)
     }
 
     fn facets(&self) -> Facets<'_> {

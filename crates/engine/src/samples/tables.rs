@@ -6,14 +6,33 @@ use super::aggregate::Aggregate;
 use super::keys::Grouper;
 use super::plain::{Plain, add_to};
 use super::selected::Samples;
-use super::tallies::Reader;
+use super::tallies::{Reader, Tallies};
 use super::terms::Terms;
 use crate::dimension::Dimension;
 use crate::groups::Keys;
 use crate::measure::{Formula, Measure, Term};
 use crate::query::Query;
-use crate::table::{Occupied, RowKeys, Table};
+use crate::table::{Amounts, Occupied, RowKeys, Table};
 use crate::tally::Tally;
+
+struct OfTallies {
+    tallies: Rc<Tallies>,
+    rows: Rc<Occupied>,
+    /// By measure.
+    readers: Vec<Reader>,
+}
+
+impl Amounts for OfTallies {
+    fn get(&self, row: usize, measure: usize) -> u64 {
+        self.tallies
+            .read(self.rows.group(row), self.readers[measure])
+    }
+
+    fn top(&self, measure: usize, most: usize) -> Vec<usize> {
+        let groups = self.tallies.top(self.readers[measure], most);
+        groups.into_iter().map(|it| self.rows.row(it)).collect()
+    }
+}
 
 impl Samples<'_> {
     async fn plain(&self, by: &[Dimension], measures: &[Measure]) -> Plain<'_> {
@@ -77,7 +96,7 @@ impl Samples<'_> {
             groups: Vec::new(),
             len: usize::from(all.records() > 0),
             keys: RowKeys::Listed(Vec::new()),
-            amounts: None,
+            quick: None,
             bytes: 2 * size_of_val(&*totals),
             totals,
             values: Box::new(move |_, measure| values[measure]),
@@ -104,9 +123,11 @@ impl Samples<'_> {
                 .iter()
                 .map(|it| Reader::new(first_term(it).unwrap_or(Term::Counts(&[])))),
         );
-        let (own, places) = (tallies.clone(), rows.clone());
-        let amounts =
-            move |row: usize, measure: usize| own.read(places.group(row), readers[measure]);
+        let quick = OfTallies {
+            tallies: tallies.clone(),
+            rows: rows.clone(),
+            readers,
+        };
         Table {
             groups: vec![plain.by[0].groups.clone()],
             len: rows.0.as_ref().map_or(tallies.len(), Vec::len),
@@ -116,7 +137,7 @@ impl Samples<'_> {
                 .map(|measure| measure.of_tally(&all, &all))
                 .collect(),
             bytes: crate::cache::Cached::heap_size(&*tallies),
-            amounts: (!all.is_weighted()).then(|| Box::new(amounts) as _),
+            quick: (!all.is_weighted()).then(|| Box::new(quick) as _),
             values: Box::new(move |row, measure| {
                 measures[measure].of_tally(&tallies.get(rows.group(row)), &all)
             }),

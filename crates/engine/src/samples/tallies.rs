@@ -11,6 +11,7 @@ use super::rows::{Columns, Rows};
 use crate::cache::Cached;
 use crate::measure::Term;
 use crate::spare;
+use crate::table::top;
 use crate::tally::{Count, Tally, Weighted};
 
 /// The tally of at most 255 records: a byte for each count, then 32 bits of latency.
@@ -64,6 +65,13 @@ impl Reader {
         };
         let mask = Narrow::of(&all).0 | u32x4::from_array([0, 0, 0, latency]);
         Self { term, mask }
+    }
+
+    #[inline(always)]
+    fn of(&self, tally: Narrow) -> u64 {
+        // A term's counts do not overlap, so their sum fits a byte.
+        let [a, b, c, latency] = (tally.0 & self.mask).to_array();
+        u64::from(((a + b + c).wrapping_mul(0x0101_0101) >> 24) + latency)
     }
 }
 
@@ -151,13 +159,11 @@ impl Tallies {
         if !self.amounts.is_empty() {
             return self.read_wide(index, reader.term);
         }
-        // A term's counts do not overlap, so their sum fits a byte.
-        let [a, b, c, latency] = (self.narrow[index].0 & reader.mask).to_array();
         let spilled = self
             .spilled
             .get(&(index as u32))
             .and_then(|it| reader.term.of_tally(it));
-        u64::from(((a + b + c).wrapping_mul(0x0101_0101) >> 24) + latency) + spilled.unwrap_or(0)
+        reader.of(self.narrow[index]) + spilled.unwrap_or(0)
     }
 
     #[inline(never)]
@@ -173,14 +179,38 @@ impl Tallies {
 
     /// [`Self::occupied`], if that is not all.
     pub(super) fn some_occupied(&self) -> Option<Vec<u32>> {
-        let len = self.narrow.iter().filter(|it| it.records() > 0).count();
-        let (mut all, mut next) = (vec![0; (len < self.len()).then_some(len + 1)?], 0);
-        for (index, tally) in (0..).zip(&self.narrow) {
-            all[next] = index;
-            next += usize::from(tally.records() > 0);
+        let bit = |bits: u64, it: &Narrow| bits * 2 + u64::from(it.records() > 0);
+        let words = Vec::from_iter(self.narrow.chunks(64).map(|it| it.iter().rfold(0, bit)));
+        let len: usize = words.iter().map(|it| it.count_ones() as usize).sum();
+        let mut all = Vec::with_capacity((len < self.len()).then_some(len)?);
+        for (first, mut word) in (0..).step_by(64).zip(words) {
+            while word != 0 {
+                all.push(first + word.trailing_zeros());
+                word &= word - 1;
+            }
         }
-        all.pop();
         Some(all)
+    }
+
+    /// The occupied indexes with the `most` largest amounts, the largest first.
+    pub(super) fn top(&self, reader: Reader, most: usize) -> Vec<usize> {
+        let mut found = match self.amounts.is_empty() {
+            // One that has spilled has more than it shows here, and is looked at anyway.
+            true => {
+                let occupied = |it: &Narrow| u64::from(it.records() > 0);
+                top(
+                    self.narrow.iter().map(|it| reader.of(*it) + occupied(it)),
+                    most,
+                )
+            }
+            false => Vec::from_iter(self.occupied()),
+        };
+        found.retain(|&index| self.narrow[index].records() > 0);
+        found.extend(self.spilled.keys().map(|&index| index as usize));
+        found.sort_unstable();
+        found.dedup();
+        let places = top(found.iter().map(|&index| self.read(index, reader)), most);
+        places.into_iter().map(|at| found[at]).collect()
     }
 
     /// The indexes that have a record, in order.

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use model::{CHUNK_ROWS, Row, SampledOp};
 
+use super::lanes::Lanes;
 use super::rows::{Rows, values};
 use super::selected::Samples;
 use crate::cache::Cached;
 use crate::dimension::INSTRUCTION;
-use crate::measure::{Definition, MARGIN_SCALE, Measure, Term};
+use crate::measure::{Definition, Formula, MARGIN_SCALE, Measure, Term};
 use crate::table::{Series, Value};
 use crate::tally::{Count, Tally};
 
@@ -82,6 +83,16 @@ impl Layout {
             counts,
             guesses: Vec::new(),
         }
+    }
+
+    /// The place of the sum that is a measure's [amount](Value::amount), if one is.
+    pub fn amount(&self, measure: usize) -> Option<usize> {
+        let (measure, places, weighed) = &self.0[measure];
+        let is_plain = weighed.is_none() && measure.definition()?.formula != Formula::LaneUse;
+        places
+            .first()
+            .copied()
+            .filter(|_| is_plain && places.len() > 1)
     }
 
     /// The places of a weighted ratio's sum and of what it rests on, both by period.
@@ -185,6 +196,19 @@ impl Terms {
         is_enough.then(|| flags.map(move |flag| flag * records))
     }
 
+    /// `None` unless all sums of a chunk of SPE records fit one word.
+    pub fn lanes(&self) -> Option<Lanes> {
+        let mut lanes = Lanes::new(self.vector_bits.len());
+        for addend in &self.addends {
+            match addend {
+                Addend::Flag(flags) => lanes.push_flags(flags)?,
+                Addend::Latency => lanes.push_latency()?,
+                _ => return None,
+            }
+        }
+        Some(lanes)
+    }
+
     /// Adds each row to its cell. `sums` has all terms of each cell in turn.
     #[inline(never)]
     pub fn add_cells(&self, sums: &mut [u64], cells: &[u32], rows: Rows) {
@@ -249,11 +273,11 @@ fn add_column(sums: &mut [u64], width: usize, cells: &[u32], amounts: impl Itera
 }
 
 async fn element_bits(samples: &Samples<'_>) -> Arc<[u16]> {
-    let (tallies, code) = (
-        samples.unfiltered().tallies(INSTRUCTION).await,
-        &samples.code,
-    );
-    let all = samples.derived((), || {
+    let make = async {
+        let (tallies, code) = (
+            samples.unfiltered().tallies(INSTRUCTION).await,
+            &samples.code,
+        );
         let bits = |&id: &u32| {
             let is_partial = tallies.get(id as usize)[Count::Partial] > 0;
             is_partial
@@ -262,6 +286,11 @@ async fn element_bits(samples: &Samples<'_>) -> Arc<[u16]> {
                 .unwrap_or(0)
         };
         ElementBits(code.of_site.iter().map(bits).collect())
-    });
-    all.0.clone()
+    };
+    samples
+        .engine
+        .awaited(samples.source.clone(), make)
+        .await
+        .0
+        .clone()
 }

@@ -79,6 +79,7 @@ impl Builder {
             is_spe,
             event,
             is_combined: false,
+            is_joined: false,
             records: chunks.iter().map(|chunk| chunk.len as u64).sum(),
             axis: Axis { unit, len },
             clock,

@@ -186,7 +186,14 @@ impl<'a> Regions<'a> {
                 let half = address & 1 << 63;
                 extent = half.max(*extent.start())..=(half | u64::MAX >> 1).min(*extent.end());
                 let pid = pid.filter(|_| !is_kernel(address));
-                (self.regions.id(Region { mapping: None, pid }), None)
+                (
+                    self.regions.id(Region {
+                        mapping: None,
+                        pid,
+                        run: None,
+                    }),
+                    None,
+                )
             }
         };
         debug_assert!(address != NO_PC || mapping.is_none());
@@ -210,6 +217,7 @@ impl<'a> Regions<'a> {
     /// A mapping's region, and its alias if it is one.
     fn place(&mut self, mapping: &Mapping) -> (u32, Option<u32>) {
         let own = Region {
+            run: None,
             mapping: Some(mapping.id),
             pid: None,
         };

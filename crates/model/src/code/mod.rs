@@ -29,6 +29,7 @@ pub use jits::{Jit, Jits};
 pub use labels::{Fields, Labels, Lines, NO_LINE, NO_TYPE, short_names};
 pub use listing::{LONGEST_FUNCTION, Listing, decode};
 pub use loop_labels::NO_LOOP;
+pub(crate) use modules::objects;
 pub use modules::{Located, Module, Modules, embedded, kernel_place};
 pub(crate) use naming::make_keys_unique;
 pub use variables::{Variables, is_kernel};

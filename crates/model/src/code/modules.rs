@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use perfdata::{BuildId, Mapping};
+use perfdata::{BuildId, Mapping, Sideband};
 use symbols::{Embedded, Found, KernelPlace, Library, Match, TextStart, Wanted, file_name};
 
 use super::jits::Jits;
@@ -133,26 +133,33 @@ fn number_namesakes(modules: &mut [Module]) {
     }
 }
 
+/// A module's path and build id.
+pub(crate) type Object<'a> = (&'a str, Option<BuildId>);
+
+/// What is mapped, in order of time, and the number among those of each of the sideband's files.
+pub(crate) fn objects(sideband: &Sideband) -> (Vec<Object<'_>>, Vec<u32>) {
+    let (mut objects, mut of_file) = (Dictionary::default(), vec![0; sideband.files().len()]);
+    objects.id(("[unknown]", None));
+    for mapping in sideband.mappings() {
+        if let id @ 0 = &mut of_file[mapping.file.id as usize] {
+            *id = objects.id((mapping.file(), mapping.build_id));
+        }
+    }
+    (objects.values, of_file)
+}
+
 impl Modules {
     /// `spare` is searched for the binaries that the dataset's own files lack.
     pub fn new(dataset: &Dataset, recording: &Recording, spare: Option<&Library>) -> Self {
         let arch = recording.arch();
-        let mut objects = Dictionary::default();
-        objects.id(("[unknown]", None));
-        let (mappings, files) = (recording.sideband.mappings(), recording.sideband.files());
-        // Modules are numbered in order of time.
-        let mut of_file = vec![0; files.len()];
-        for mapping in mappings {
-            if let id @ 0 = &mut of_file[mapping.file.id as usize] {
-                *id = objects.id((mapping.file(), mapping.build_id));
-            }
-        }
+        let (mappings, (objects, of_file)) =
+            (recording.sideband.mappings(), objects(&recording.sideband));
         let kernel = kernel_place(mappings);
         let starts: rustc_hash::FxHashMap<&str, u64> = (mappings.iter())
             .filter(|mapping| mapping.pid.is_none())
             .map(|mapping| (mapping.file(), mapping.start))
             .collect();
-        let module = |&(path, build_id): &(&str, Option<BuildId>)| {
+        let module = |&(path, build_id): &Object| {
             let wanted = Wanted {
                 path,
                 build_id: build_id.as_ref().map(BuildId::as_bytes),
@@ -180,7 +187,7 @@ impl Modules {
                 found,
             }
         };
-        let mut all: Vec<Module> = objects.values.iter().map(module).collect();
+        let mut all: Vec<Module> = objects.iter().map(module).collect();
         let mut placed = Vec::new();
         for (module, bias) in unmapped(dataset, mappings.is_empty()) {
             placed.push((push_id(&mut all, module), bias));

@@ -37,7 +37,8 @@ struct Stretch {
     region: u32,
     function: u32,
     placement: u32,
-    space: u32,
+    /// See [`Naming::scopes`].
+    scope: u32,
 }
 
 impl Stretch {
@@ -52,6 +53,7 @@ struct Source<'a> {
     mapping: Option<&'a Mapping>,
     /// Generated code belongs to one process, whatever the name of its mapping.
     pid: Option<u32>,
+    run: Option<u32>,
     /// The perf maps of the processes that ran it, each with its pid and what it adds to the region's addresses.
     maps: Vec<(Symbols<'a>, u32, u64)>,
     /// Whether an instruction of it may have several sites.
@@ -64,6 +66,9 @@ struct Naming<'a> {
     library: &'a Library,
     sources: Vec<Source<'a>>,
     spaces: Dictionary<Space>,
+    /// Where one address means one instruction: a space, whether that address is the stated one or the offset, and the
+    /// run if it is a runtime address.
+    scopes: Dictionary<(u32, bool, Option<u32>)>,
     placements: Dictionary<Placement>,
     functions: Vec<Function>,
     /// By space and the symbol's start.
@@ -86,6 +91,7 @@ fn sources<'a>(
         Source {
             mapping,
             pid,
+            run: region.run,
             maps: map(pid, 0).into_iter().collect(),
             has_repeats: sites.has_repeats || pid.is_some_and(|pid| modules.jits.of(pid).is_some()),
             latest: Stretch::default(),
@@ -176,6 +182,14 @@ impl Naming<'_> {
             .and_then(|(symbols, address)| Some((symbols, reach.function(symbols, address)?)));
         let owner = dumped.and(source.pid).or(map.map(|map| map.1));
         let space = self.spaces.id((place.module, owner, dumped.is_some()));
+        // The offsets of a kernel or of generated code are runtime addresses, which hold only within a run.
+        let run = source
+            .run
+            .filter(|_| !source.mapping.is_some_and(Mapping::is_file));
+        let is_stated = dumped.is_some() || run.is_some() && place.stated.is_some();
+        let scope = self
+            .scopes
+            .id((space, is_stated, run.filter(|_| !is_stated)));
         Stretch {
             start: pc - reach.0,
             len: reach.0 + reach.1,
@@ -185,7 +199,7 @@ impl Naming<'_> {
                 region: dumped.is_none().then_some(site.owner),
                 ..Placement::of(place.module, pc, place.offset, stated.map(|it| it.1))
             }),
-            space,
+            scope,
         }
     }
 
@@ -231,14 +245,14 @@ impl Naming<'_> {
     /// What makes an instruction the same in several regions.
     fn identity(&self, address: u64, stretch: Stretch) -> Within {
         let placement = &self.placements.values[stretch.placement as usize];
-        let is_dumped = self.spaces.values[stretch.space as usize].2;
+        let is_stated = self.scopes.values[stretch.scope as usize].1;
         let shift = placement
             .to_stated
-            .filter(|_| is_dumped)
+            .filter(|_| is_stated)
             .unwrap_or(placement.to_offset);
         Within {
             address: address.wrapping_add(shift),
-            owner: stretch.space,
+            owner: stretch.scope,
         }
     }
 
@@ -288,6 +302,7 @@ pub fn name(
         library,
         sources: sources(profile, mappings, modules, library),
         spaces: Dictionary::default(),
+        scopes: Dictionary::default(),
         placements: Dictionary::default(),
         functions: Vec::new(),
         function_ids: FxHashMap::default(),

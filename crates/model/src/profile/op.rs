@@ -58,12 +58,6 @@ impl SampledOp {
             || self.access.is_some_and(|it| it.0.is_locked())
     }
 
-    /// Whether it is an SVE operation with a full, partial or empty predicate.
-    pub fn is_predicated(&self) -> bool {
-        self.predicate
-            .is_some_and(|state| state != Predicate::Unpredicated)
-    }
-
     /// `DRAM (14)`; on a core whose values are not public, the value and what the events suggest.
     pub fn describe_source(&self, table: Option<SourceTable>) -> Option<String> {
         let Some(value) = self.source else {

@@ -2,6 +2,7 @@
 
 use std::collections::TryReserveError;
 
+use bytes::Bytes;
 use spe::{Field, Fields};
 
 /// Small enough that a chunk's records stay in the cache while they are packed.
@@ -46,8 +47,8 @@ pub struct Packed {
     most: u64,
     mask: u64,
     width: usize,
-    /// Ends in padding, so that any value can be loaded as eight bytes.
-    bytes: Box<[u8]>,
+    /// Ends in padding, so that any value can be loaded as eight bytes. Copies share it.
+    bytes: Bytes,
 }
 
 #[inline]
@@ -123,6 +124,16 @@ impl Packed {
         })
     }
 
+    /// The same with so much added to each value.
+    #[must_use]
+    pub fn plus(&self, more: u32) -> Self {
+        Self {
+            least: self.least + u64::from(more),
+            most: self.most + u64::from(more),
+            ..self.clone()
+        }
+    }
+
     #[inline(always)]
     pub fn view(&self) -> Column<'_> {
         Column {
@@ -145,7 +156,7 @@ impl Packed {
 
     /// Writes the low 32 bits of each value. What follows them in `out` means nothing.
     pub fn unpack(&self, out: &mut Unpacked) {
-        let (bytes, value) = (&self.bytes, |offset: u32| {
+        let (bytes, value) = (&self.bytes[..], |offset: u32| {
             offset.wrapping_add(self.least as u32)
         });
         match self.width {
@@ -197,7 +208,7 @@ impl Packed {
                 *out = word;
             }
         }
-        let (bytes, table) = (&self.bytes, &table.0[self.least as usize..]);
+        let (bytes, table) = (&self.bytes[..], &table.0[self.least as usize..]);
         match (self.width, table.first_chunk::<{ Marks::PADDING }>()) {
             (1, Some(table)) => words(bytes, out, |[offset]| table[usize::from(offset)]),
             (2, Some(table)) => words(bytes, out, |it| table[usize::from(u16::from_le_bytes(it))]),

@@ -25,6 +25,8 @@ pub struct Site {
 pub struct Region {
     pub mapping: Option<u32>,
     pub pid: Option<u32>,
+    /// Where runs are joined, the one whose addresses these are.
+    pub run: Option<u32>,
 }
 
 /// A further mapping of the same part of a file as a region's.
@@ -73,7 +75,7 @@ impl Sites {
 
     #[inline]
     pub fn get(&self, site: usize) -> Site {
-        let Region { mapping, pid } = self.regions.values[self.all[site].owner as usize];
+        let Region { mapping, pid, .. } = self.regions.values[self.all[site].owner as usize];
         Site {
             pc: self.pc(site),
             mapping,
@@ -102,13 +104,40 @@ impl Sites {
 
     /// Adds a site, whether or not it is there already, and returns its number.
     pub(crate) fn push(&mut self, Site { pc, mapping, pid }: Site) -> u32 {
-        let owner = self.regions.id(Region { mapping, pid });
+        let owner = self.regions.id(Region {
+            mapping,
+            pid,
+            run: None,
+        });
         self.all.push(Within {
             address: pc.unwrap_or(NO_PC),
             owner,
         });
         self.has_repeats = true;
         self.all.len() as u32 - 1
+    }
+
+    /// Adds those of a run, whose mappings are now numbered from `first_mapping`.
+    pub(crate) fn append(&mut self, later: &Self, run: u32, first_mapping: u32) {
+        let first_region = self.regions.values.len() as u32;
+        for region in &later.regions.values {
+            let (mapping, run) = (region.mapping.map(|id| first_mapping + id), Some(run));
+            self.regions.id(Region {
+                mapping,
+                run,
+                ..*region
+            });
+        }
+        self.all.extend(later.all.iter().map(|&it| Within {
+            owner: first_region + it.owner,
+            ..it
+        }));
+        self.aliases.extend(later.aliases.iter().map(|&it| Alias {
+            mapping: first_mapping + it.mapping,
+            region: first_region + it.region,
+            ..it
+        }));
+        self.has_repeats = true;
     }
 
     pub fn heap_size(&self) -> usize {

@@ -21,6 +21,8 @@ pub struct Profile {
     pub event: Option<usize>,
     /// Whether it joins one event's profiles on several kinds of core, which the recording has too.
     pub is_combined: bool,
+    /// Whether it is those of several runs, one after another on the axis.
+    pub is_joined: bool,
     pub records: u64,
     pub axis: Axis,
     pub clock: Clock,
@@ -48,6 +50,19 @@ impl Profile {
     /// The same in the plural.
     pub fn nouns(&self) -> &'static str {
         if self.is_spe { "records" } else { "samples" }
+    }
+
+    /// Its event, with only the modifiers that narrow what is counted. SPE's is `operations`.
+    pub fn event_name(&self) -> String {
+        let are_modifiers = |text: &str| text.chars().all(|it| "ukhpPGHS".contains(it));
+        match self.name.rsplit_once(':').filter(|it| are_modifiers(it.1)) {
+            _ if self.is_spe => "operations".to_owned(),
+            Some((event, modifiers)) => {
+                let name = format!("{event}:{}", modifiers.replace(['p', 'P', 'H', 'S'], ""));
+                name.trim_end_matches(':').to_owned()
+            }
+            None => self.name.clone(),
+        }
     }
 
     /// The runtime address of a record's instruction.
@@ -96,6 +111,7 @@ impl Profile {
     pub fn sideband_time(&self, place: u64) -> u64 {
         match self.axis.unit {
             units::TimeUnit::Nanoseconds => self.origin.saturating_add(place),
+            _ if self.is_joined => place,
             _ => u64::MAX,
         }
     }
@@ -130,6 +146,8 @@ pub struct Task {
     pub shares_tid: bool,
     /// The index of this thread's task under its last name, which identifies the thread under all of them.
     pub last: u32,
+    /// In a [joined](Profile::is_joined) profile, the number of its run.
+    pub run: Option<u32>,
 }
 
 impl Task {
@@ -151,15 +169,20 @@ impl Task {
             earlier_processes: identity.earlier_processes,
             shares_tid: uses[&tid] > 1,
             last: last[&(tid, identity.earlier_threads)].1,
+            run: None,
         };
         identities.iter().map(task).collect()
     }
 
-    /// `worker-2 (4102)`
+    /// `worker-2 (4102)`, or `worker-2 (4102) in run 3`
     pub fn label(&self) -> String {
+        let run = self
+            .run
+            .map(|run| format!(" in run {run}"))
+            .unwrap_or_default();
         match (&self.name, self.tid) {
-            (Some(name), Some(tid)) => format!("{name} ({tid})"),
-            (None, Some(tid)) => format!("thread {tid}"),
+            (Some(name), Some(tid)) => format!("{name} ({tid}){run}"),
+            (None, Some(tid)) => format!("thread {tid}{run}"),
             (_, None) => "unknown thread".to_owned(),
         }
     }
@@ -183,6 +206,7 @@ impl Task {
             earlier_processes: 0,
             shares_tid: false,
             last: index,
+            run: None,
         }
     }
 

@@ -27,7 +27,7 @@ impl UserPart {
         }
     }
 
-    pub(super) fn unpack(value: u64) -> Self {
+    pub(crate) fn unpack(value: u64) -> Self {
         match value & 3 {
             _ if value == 0 => Self::None,
             0 => Self::Link(value),

@@ -32,7 +32,8 @@ pub fn complete(recording: &Recording, profile: &Profile, modules: &Modules) -> 
             .iter()
             .any(|chunk| chunk.user_part.most() > 0)
         || is_arm && profile.frames.iter().any(may_be_signed);
-    if !is_needed || usize::BITS == 32 && profile.heap_size() > LARGEST {
+    // Runs are completed before they are joined.
+    if !is_needed || profile.is_joined || usize::BITS == 32 && profile.heap_size() > LARGEST {
         return None;
     }
     let mut work = Completion {

@@ -1,6 +1,7 @@
 //! What ran where and when: threads, context switches, mappings and losses.
 
 mod huge_pages;
+mod join;
 mod mapping;
 mod spaces;
 mod threads;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::*;
+pub use join::SidebandJoiner;
 use mapping::KERNEL_PID;
 pub use mapping::{MappedFile, Mapping};
 pub use spaces::MappingAt;

@@ -5,10 +5,11 @@
 //! in order of time. A forked space points at its parent as it then was, and copies nothing.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::mapping::{KERNEL_PID, Mapping};
+use super::mapping::{KERNEL_PID, MappedFile, Mapping};
 
 /// How far up a chain of forks, each with mappings of its own, a search goes.
 const MOST_GENERATIONS: usize = 256;
@@ -50,7 +51,7 @@ impl Around {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Space {
     /// The space that this was forked from, and the first mapping id that came too late for it.
     parent: Option<(u32, u32)>,
@@ -59,6 +60,7 @@ struct Space {
     tree: Option<Box<Tree>>,
 }
 
+#[derive(Clone)]
 struct Tree {
     bounds: Vec<u64>,
     /// Where each node's mappings start in `own`. Leaf `bounds.len() + i` starts at `bounds[i]`.
@@ -136,6 +138,40 @@ impl Spaces {
             .iter_mut()
             .filter(|space| space.own.len() > MOST_LISTED);
         large.for_each(|space| space.index(&self.mappings));
+    }
+
+    /// Adds those of a later recording, which `time` puts after all so far. At `end`, none of its processes is left.
+    pub fn append(
+        &mut self,
+        later: &Self,
+        files: &[Arc<MappedFile>],
+        time: impl Fn(u64) -> u64,
+        end: u64,
+    ) {
+        let (first_mapping, first_space) = (self.mappings.len() as u32, self.spaces.len() as u32);
+        self.mappings
+            .extend(later.mappings.iter().map(|it| Mapping {
+                id: first_mapping + it.id,
+                time: time(it.time),
+                file: files[it.file.id as usize].clone(),
+                ..*it
+            }));
+        self.spaces.extend(later.spaces.iter().map(|it| Space {
+            parent: (it.parent).map(|(space, limit)| (first_space + space, first_mapping + limit)),
+            own: it.own.iter().map(|id| first_mapping + id).collect(),
+            tree: it.tree.clone(),
+        }));
+        let empty = self.spaces.len() as u32;
+        self.spaces.push(Space::default());
+        for (&pid, spaces) in &later.history {
+            let moved = spaces
+                .iter()
+                .map(|&(from, space)| (time(from), first_space + space));
+            self.history
+                .entry(pid)
+                .or_default()
+                .extend(moved.chain([(end, empty)]));
+        }
     }
 
     pub fn find(&self, pid: Option<u32>, address: u64, time: u64) -> MappingAt<'_> {

@@ -2,7 +2,7 @@
 
 use engine::Samples;
 use engine::samples::Cursor;
-use model::{Profile, Row, SampledOp};
+use model::{Context, Profile, Row, SampledOp};
 use report::TimeUnit;
 use rustc_hash::FxHashMap;
 use spe::{Field, InstructionAddress, events};
@@ -33,6 +33,8 @@ const ACCESS: Headings = &[
     (Integer, "total_latency"),
     (Text, "data_source_name"),
 ];
+/// Last, where runs are joined.
+const RUN: Headings = &[(Id, "run"), (Text, "host")];
 const SPE: Headings = &[
     (Text, "class operation predicate"),
     (Id, "vector_bits"),
@@ -73,8 +75,9 @@ pub async fn write(
     let own = [
         if profile.is_spe { SPE } else { SAMPLE },
         if has_accesses { ACCESS } else { &[] },
+        if profile.is_joined { RUN } else { &[] },
     ];
-    line.headings(&[&[(Integer, time)], COMMON, own[0], own[1]].concat());
+    line.headings(&[&[(Integer, time)], COMMON, own[0], own[1], own[2]].concat());
     line.end_headings();
     out.send(line.take()).await;
     let spe_period = samples.events_each().map(|it| it as u64);
@@ -84,7 +87,9 @@ pub async fn write(
             common(line, samples, row);
             let (op, [class, operation, predicate, events]) =
                 (&profile.ops[row.op()], &ops[row.op()]);
-            let cpu = profile.contexts[row.context()].cpu;
+            let Context { cpu, thread } = profile.contexts[row.context()];
+            let run = profile.threads[thread as usize].run;
+            let machine = samples.machine.of_run(run);
             if profile.is_spe {
                 [class, operation, predicate]
                     .iter()
@@ -94,11 +99,11 @@ pub async fn write(
                 payloads(line, op, row);
                 let count = sources.len();
                 let (id, name) = *sources
-                    .entry((op.source, op.source.and(cpu)))
+                    .entry((op.source, op.source.and(Some((run, cpu)))))
                     .or_insert_with(|| {
                         let found = op
                             .source
-                            .and_then(|value| samples.machine.source_table(cpu)?.lookup(value));
+                            .and_then(|value| machine.source_table(cpu)?.lookup(value));
                         (count, found.map_or("", |(name, _)| name))
                     });
                 line.text_of(id, name);
@@ -117,6 +122,10 @@ pub async fn write(
                     .for_each(|it| line.text_of(row.op(), it));
                 line.integer(op.fields.has(Field::TotalLatency).then(|| row.latency()));
                 line.text(&op.describe_source(None).unwrap_or_default());
+            }
+            if let Some(run) = run {
+                line.integer(Some(run.into()));
+                line.text(machine.run.host.as_ref().map_or("", |it| &it.1));
             }
             let module = code.module(code.at(row.site()));
             line.end_row(Origin {

@@ -10,7 +10,10 @@ mod modules;
 mod off_cpu;
 mod samples;
 mod stacks;
+mod sum;
 mod trace;
+
+use std::cmp::Reverse;
 
 use model::diagnosis::Diagnosis;
 use report::Diagnostic;
@@ -19,6 +22,7 @@ use serde::Serialize;
 use crate::params::Params;
 use crate::sources::Sources;
 use crate::{diagnostics, findings};
+use sum::{Sum, add_by};
 
 /// A section is there only when the files have it.
 #[derive(Default, Serialize)]
@@ -53,6 +57,8 @@ pub struct Report {
     dump: Option<dump::Sections>,
     #[serde(skip_serializing_if = "Option::is_none")]
     doctor: Option<Diagnosis>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    runs: Vec<Run>,
     findings: Vec<Finding>,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -63,6 +69,15 @@ pub struct Report {
 enum Functions {
     Traced(Vec<trace::Function>),
     Sampled(Vec<samples::Function>),
+}
+
+/// One of several captures.
+#[derive(Serialize)]
+struct Run {
+    name: String,
+    host: Option<String>,
+    odd: Vec<String>,
+    findings: Vec<Finding>,
 }
 
 #[derive(Serialize)]
@@ -119,6 +134,75 @@ pub(crate) async fn report(sources: &Sources<'_>, params: &Params) -> Report {
                 }),
             })
             .collect(),
+        runs: Vec::new(),
         diagnostics: diagnostics::all(sources, params).await,
+    }
+}
+
+impl Sum for Functions {
+    fn add(&mut self, more: Self) {
+        match (self, more) {
+            (Self::Traced(all), Self::Traced(more)) => add_by(all, more, |it| &it.identity),
+            (Self::Sampled(all), Self::Sampled(more)) => add_by(all, more, |it| &it.identity),
+            _ => unreachable!("runs of one cost have one kind of source"),
+        }
+    }
+}
+
+impl Report {
+    /// Adds the sections that add up, if the run `is_alike` those so far.
+    pub(crate) fn add_run(
+        &mut self,
+        name: &str,
+        host: Option<String>,
+        mut run: Self,
+        is_alike: bool,
+    ) {
+        run.diagnostics
+            .retain(|it| it.severity > report::Severity::Info);
+        run.diagnostics.extend(
+            (!is_alike).then(|| {
+                Diagnostic::warning("It is left out, since it lacks the first run's event.")
+            }),
+        );
+        let of_run = |it: Diagnostic| Diagnostic {
+            message: format!("{name}: {}", it.message),
+            ..it
+        };
+        self.diagnostics
+            .extend(run.diagnostics.into_iter().map(of_run));
+        let (name, findings) = (name.to_owned(), run.findings);
+        self.runs.push(Run {
+            name,
+            host,
+            odd: Vec::new(),
+            findings,
+        });
+        if is_alike {
+            self.format = self.format.or(run.format);
+            self.samples.add(run.samples);
+            self.spe.add(run.spe.map(samples::Spe::without_places));
+            self.pt.add(run.pt);
+            self.functions.add(run.functions);
+        }
+    }
+
+    /// `oddities` is by run.
+    pub(crate) fn finish_runs(
+        mut self,
+        oddities: Vec<Vec<String>>,
+        caveats: Vec<Diagnostic>,
+    ) -> Self {
+        self.runs
+            .iter_mut()
+            .zip(oddities)
+            .for_each(|(run, odd)| run.odd = odd);
+        self.diagnostics.splice(..0, caveats);
+        match &mut self.functions {
+            Some(Functions::Traced(all)) => all.sort_by_key(|it| Reverse(it.instructions)),
+            Some(Functions::Sampled(all)) => all.sort_by_key(|it| Reverse(it.weight())),
+            None => {}
+        }
+        self
     }
 }

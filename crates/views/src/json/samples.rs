@@ -10,6 +10,8 @@ use report::{Role, TimeUnit, format};
 use serde::Serialize;
 use spe::{Class, Field, Predicate, events};
 
+use super::sum::{Sum, add_by};
+use crate::origin::function_identity;
 use crate::params::Params;
 use crate::sources::Sources;
 
@@ -39,7 +41,8 @@ pub struct Spe {
     events: Counts,
     data_source: BTreeMap<u16, u64>,
     total_latency: Option<u64>,
-    top_pcs: Vec<Pc>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    top_pcs: Option<Vec<Pc>>,
     sve: Counts,
     #[serde(flatten)]
     ends: Option<Ends>,
@@ -67,6 +70,8 @@ enum Ends {
 
 #[derive(Serialize)]
 pub struct Function {
+    #[serde(skip)]
+    pub identity: String,
     name: String,
     module: String,
     records: u64,
@@ -82,6 +87,74 @@ pub struct Function {
 enum Cost {
     Spe { total_latency: Option<u64> },
     Ordinary { event: String, period: u64 },
+}
+
+impl Sum for Ordinary {
+    fn add(&mut self, more: Self) {
+        self.records.add(more.records);
+        add_by(&mut self.by_event, more.by_event, |it| &it.event);
+    }
+}
+
+impl Sum for Event {
+    fn add(&mut self, more: Self) {
+        self.samples.add(more.samples);
+        self.period.add(more.period);
+    }
+}
+
+impl Spe {
+    /// Addresses and times hold only within a run.
+    pub fn without_places(self) -> Self {
+        Self {
+            top_pcs: None,
+            ends: None,
+            ..self
+        }
+    }
+}
+
+impl Sum for Spe {
+    fn add(&mut self, more: Self) {
+        self.records.add(more.records);
+        self.by_cpu.add(more.by_cpu);
+        self.by_tid.add(more.by_tid);
+        self.operations.add(more.operations);
+        self.events.add(more.events);
+        self.data_source.add(more.data_source);
+        self.total_latency.add(more.total_latency);
+        self.sve.add(more.sve);
+    }
+}
+
+impl Function {
+    /// What the list is ordered by.
+    pub fn weight(&self) -> u64 {
+        match self.cost {
+            Cost::Spe { .. } => self.records,
+            Cost::Ordinary { period, .. } => period,
+        }
+    }
+}
+
+impl Sum for Function {
+    fn add(&mut self, more: Self) {
+        self.records.add(more.records);
+        self.total_records.add(more.total_records);
+        self.sve.add(more.sve);
+        match (&mut self.cost, more.cost) {
+            (
+                Cost::Spe { total_latency },
+                Cost::Spe {
+                    total_latency: more,
+                },
+            ) => total_latency.add(more),
+            (Cost::Ordinary { period, .. }, Cost::Ordinary { period: more, .. }) => {
+                period.add(more)
+            }
+            _ => unreachable!("runs of one cost have one kind of sample"),
+        }
+    }
 }
 
 /// Each event's own samples, under the view's filter.
@@ -157,18 +230,20 @@ pub async fn spe(sources: &Sources<'_>, params: &Params) -> Option<Spe> {
             .into(),
         data_source: sums.counts_by(profile, |op| op.source),
         total_latency: profile.has(Field::TotalLatency).then_some(sums.all.latency),
-        top_pcs: pcs.iter().map(pc).collect(),
+        top_pcs: Some(pcs.iter().map(pc).collect()),
         sve: predicates(&sums.all),
-        ends: (profile.clock != Clock::Order).then_some(match profile.axis.unit {
-            TimeUnit::Nanoseconds => Ends::Nanoseconds {
-                first_ns: first,
-                last_ns: last,
+        ends: (profile.clock != Clock::Order && !profile.is_joined).then_some(
+            match profile.axis.unit {
+                TimeUnit::Nanoseconds => Ends::Nanoseconds {
+                    first_ns: first,
+                    last_ns: last,
+                },
+                _ => Ends::Ticks {
+                    first_ticks: first,
+                    last_ticks: last,
+                },
             },
-            _ => Ends::Ticks {
-                first_ticks: first,
-                last_ticks: last,
-            },
-        }),
+        ),
     })
 }
 
@@ -198,6 +273,7 @@ pub async fn functions(sources: &Sources<'_>) -> Option<Vec<Function>> {
     );
     rows.sort_by_key(|(function, tally)| (Reverse(tally.weight), &function.key));
     let entry = |(function, tally): (&model::Function, Tally)| Function {
+        identity: function_identity(code, function),
         name: function.name.clone(),
         module: code.module_name(function.module).to_owned(),
         records: tally.records(),

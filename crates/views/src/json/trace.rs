@@ -9,6 +9,8 @@ use pt::{Packet, Survey};
 use report::TimeUnit;
 use serde::Serialize;
 
+use super::sum::Sum;
+use crate::origin::function_identity;
 use crate::trace::needed;
 
 #[derive(Serialize)]
@@ -76,11 +78,13 @@ struct Need {
 /// Under a filter that is finer than functions, only `instructions` is known.
 #[derive(Serialize)]
 pub struct Function {
+    #[serde(skip)]
+    pub identity: String,
     name: String,
     module: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     calls: Option<u64>,
-    instructions: u64,
+    pub instructions: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     total_instructions: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -194,6 +198,7 @@ pub async fn functions(trace: Option<&Calls<'_>>) -> Option<Vec<Function>> {
         let time = |at: usize, unit: TimeUnit| value(at).filter(|_| trace.axis.unit == unit);
         let id = table.key(row, 0) as u32;
         Some(Function {
+            identity: function_identity(&trace.flow.outline, trace.function(id)),
             name: trace.function(id).name.clone(),
             module: trace.module_of(id).to_owned(),
             calls: value(1),
@@ -213,4 +218,34 @@ pub async fn functions(trace: Option<&Calls<'_>>) -> Option<Vec<Function>> {
             .filter_map(function)
             .collect(),
     )
+}
+
+impl Sum for Trace {
+    fn add(&mut self, more: Self) {
+        self.instructions.add(more.instructions);
+        self.streams.extend(more.streams);
+        self.gaps.missing_code.add(more.gaps.missing_code);
+        self.gaps.unknown_returns.add(more.gaps.unknown_returns);
+        self.gaps.mismatches.add(more.gaps.mismatches);
+        let is_new = |need: &Need| {
+            self.needs
+                .iter()
+                .all(|it| (&it.path, &it.build_id) != (&need.path, &need.build_id))
+        };
+        let new = Vec::from_iter(more.needs.into_iter().filter(is_new));
+        self.needs.extend(new);
+    }
+}
+
+impl Sum for Function {
+    fn add(&mut self, more: Self) {
+        self.calls.add(more.calls);
+        self.instructions.add(more.instructions);
+        self.total_instructions.add(more.total_instructions);
+        self.self_ns.add(more.self_ns);
+        self.total_ns.add(more.total_ns);
+        self.self_ticks.add(more.self_ticks);
+        self.total_ticks.add(more.total_ticks);
+        self.cycles.add(more.cycles);
+    }
 }

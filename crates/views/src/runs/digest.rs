@@ -10,10 +10,10 @@ use pmu::EventName;
 use report::{Diagnostic, Severity, TimeUnit};
 
 use super::gate::Gate;
-use super::setup::{Aspect, Setup, event_name};
 use crate::diagnostics;
 use crate::dump::{reported_runs, wants_more};
 use crate::params::Params;
+use crate::setup::{Aspect, Setup};
 use crate::sources::Sources;
 
 /// One event, metric or measure.
@@ -36,6 +36,7 @@ pub(super) struct Figure {
 #[derive(Clone, Default)]
 pub struct Digest {
     pub(super) name: String,
+    pub(super) host: Option<String>,
     pub(super) setup: Setup,
     pub(super) figures: BTreeMap<String, Figure>,
     /// The figure that functions are ranked by.
@@ -68,6 +69,7 @@ pub async fn digests(
     diagnostics.retain(|it| it.severity > Severity::Info);
     let mut digest = Digest {
         name: name.to_owned(),
+        host: sources.machine.run.host.clone().map(|it| it.1),
         setup: Setup::new(sources.main, &sources.machine, sources.samples.as_ref()),
         is_incomplete: sources.main.recording.is_some()
             && diagnostics
@@ -113,7 +115,7 @@ async fn add_capture(digest: &mut Digest, sources: &Sources<'_>, params: &Params
             .flat_map(|it| of_trace(it)),
     );
     let mut names = Vec::from_iter(all.first().map(|_| "Intel PT".to_owned()));
-    names.extend(events.iter().map(event_name));
+    names.extend(events.iter().map(|it| it.profile.event_name()));
     all.extend(of_samples(sources.samples.as_ref(), &events, &digest.setup));
     digest
         .setup
@@ -179,7 +181,7 @@ fn of_samples<'a>(
         factor: 1.0,
         basis: format!(
             "samples of {} ({})",
-            event_name(samples),
+            samples.profile.event_name(),
             aspect(Aspect::Filters)
         ),
         is_of_whole: ![measure::SHARE, measure::LATENCY_SHARE].contains(&measure),
@@ -187,7 +189,7 @@ fn of_samples<'a>(
     };
     let event = |samples: &'a Samples<'a>| {
         Some(Named {
-            name: event_name(samples),
+            name: samples.profile.event_name(),
             factor: samples.events_each()?,
             ..named(samples, measure::PERIOD)
         })

@@ -8,10 +8,10 @@ use model::Code;
 use report::{Diagnostic, TimeUnit};
 use rustc_hash::FxHashMap;
 
-use super::setup::{self, Setup};
-use crate::origin::{build_id, host};
+use crate::origin::{build, function_identity, host};
 use crate::params::Params;
 use crate::query::{self, Grouped};
+use crate::setup::{self, Setup};
 use crate::sources::Sources;
 
 /// The dimensions that tell captures apart.
@@ -42,17 +42,8 @@ pub struct Merged {
 
 /// Code is matched by its build id and offset, or else by its names. An address holds only within its run.
 fn member(by: Dimension, key: u64, mut group: Group, code: Option<&Code>, run: &str) -> Member {
-    let build = |code: &Code, module: u32| {
-        // perf pads a short one with zeros.
-        build_id(&code.modules.all[module as usize]).map(|it| it.trim_end_matches('0').to_owned())
-    };
     let identity = match code {
-        Some(code) if by == FUNCTION => {
-            let function = &code.functions[key as usize];
-            let start = function.symbol.as_ref().map_or(0, |it| it.1.start);
-            build(code, function.module)
-                .map_or(group.key.clone(), |build| format!("{build}+{start:#x}"))
-        }
+        Some(code) if by == FUNCTION => function_identity(code, &code.functions[key as usize]),
         Some(code) if by == INSTRUCTION && !group.is_absent => {
             let it = &code.instructions[key as usize];
             let (module, offset) = (code.module(it), code.offset(it));
@@ -111,7 +102,7 @@ impl Merged {
                 ));
             }
             (Data::Samples(_), Some(samples)) => {
-                format!("samples of {}", setup::event_name(samples))
+                format!("samples of {}", samples.profile.event_name())
             }
             (Data::Calls, _) if unit == TimeUnit::Nanoseconds => "a trace".to_owned(),
             (Data::Calls, _) => "a trace without a clock".to_owned(),
@@ -228,14 +219,7 @@ impl Merged {
                 it.group.label.clone_from(&it.group.key);
             }
         }
-        let unlike = setup::unlike(&self.setups)
-            .into_iter()
-            .map(|(subject, ways)| {
-                Diagnostic::warning(format!(
-                    "The {subject} differ, and each sample still counts once: {ways}."
-                ))
-            });
-        self.diagnostics.splice(..0, unlike);
+        self.diagnostics.splice(..0, setup::caveats(&self.setups));
         let (keys, values): (Vec<_>, Vec<_>) = self.rows.into_iter().unzip();
         let (members, totals, len) = (self.members, self.totals, keys.len());
         let group = move |row: usize, place: usize| {

@@ -7,7 +7,6 @@ use model::Dataset;
 use report::{Role, parameter};
 
 use super::digest::{Digest, digests};
-use crate::origin::{of_run, run_name};
 use crate::params::Params;
 use crate::sources::Sources;
 
@@ -48,8 +47,8 @@ pub async fn of_role(sources: &Sources<'_>, params: &Params, role: Role) -> Rc<D
         }
         let mut all = Vec::new();
         for run in 0..dataset.runs.len().max(1) {
-            let (name, own) = match of_run(&dataset, run) {
-                Some(own) => (run_name(&dataset, run), own),
+            let (name, own) = match dataset.of_run(run) {
+                Some(own) => (dataset.run_name(run), own),
                 None => (dataset.names().concat(), dataset.clone()),
             };
             let engine = Engine::new(own, Dataset::default());

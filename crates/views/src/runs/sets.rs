@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::digest::{Digest, Figure};
 use super::gate::{Gate, is_name_of};
-use super::setup;
+use crate::setup;
 
 #[derive(Clone)]
 pub struct Set {

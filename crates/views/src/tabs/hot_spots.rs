@@ -178,7 +178,7 @@ async fn panel(selection: &dyn Selection, params: &Params, id: &str) -> Option<P
         };
         if is_chosen || !is_blank {
             builder = match then {
-                None => cells::table_column(builder, selection, (&outer, at), measure, |row| row),
+                None => cells::table_column(builder, selection, (&outer, at), measure),
                 _ => measure_column(builder, selection, measure, move |row| {
                     place(row).0.value(place(row).1, at)
                 }),
@@ -191,7 +191,12 @@ async fn panel(selection: &dyn Selection, params: &Params, id: &str) -> Option<P
         }
     }
     let body = params.table(id, &builder);
-    let panel = Panel::new(id, "Hot spots", body).note(note(selection, outer.len()).await);
+    let title = if id == "pt-hot" {
+        "Hot spots of the trace"
+    } else {
+        "Hot spots"
+    };
+    let panel = Panel::new(id, title, body).note(note(selection, outer.len()).await);
     Some(
         panel
             .control(by_choice)

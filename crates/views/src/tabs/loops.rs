@@ -59,7 +59,11 @@ async fn of_samples(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
 /// Rounded outwards, so that it stays a bound.
 fn percentages(range: &RangeInclusive<f64>, tip: String) -> Cell {
     let (low, high) = (100.0 * range.start(), 100.0 * range.end());
-    let text = format!("{}–{}%", low.floor(), high.ceil());
+    let text = format!(
+        "{:.1}–{:.1}%",
+        (10.0 * low).floor() / 10.0,
+        (10.0 * high).ceil() / 10.0
+    );
     Cell::Labelled((low + high) / 2.0, text).noted(Tone::Plain, tip)
 }
 

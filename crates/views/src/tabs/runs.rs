@@ -13,7 +13,7 @@ pub const TAB: Tab = Tab {
         |sources, params| {
             Box::pin(async {
                 let all = runs::of_role(sources, params, Role::Main).await;
-                runs::run_panels(sources.main, &all.0, params)
+                runs::run_panels(&all.0, sources.main.shown_run(), params)
             })
         },
     )],

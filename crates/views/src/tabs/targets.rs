@@ -2,7 +2,7 @@
 
 use engine::dimension::{FUNCTION, MODULE};
 use engine::{Calls, Selection, Value, measure};
-use report::{Cell, Link, Panel, TableBuilder, format, parameter};
+use report::{Cell, Link, Panel, TableBuilder, parameter};
 
 use crate::cells;
 use crate::params::Params;
@@ -69,7 +69,13 @@ pub async fn panels(trace: &Calls<'_>, params: &Params) -> Vec<Panel> {
                 })
             });
     }
-    let title = format!("{} branch targets", format::count(targets.len() as u64));
-    panels.push(Panel::new("pt-targets", title, params.table("pt-targets", &builder)).note(note));
+    panels.push(
+        Panel::new(
+            "pt-targets",
+            "Branch targets",
+            params.table("pt-targets", &builder),
+        )
+        .note(note),
+    );
     panels
 }

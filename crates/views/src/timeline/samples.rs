@@ -58,9 +58,10 @@ async fn add_marks(samples: &Samples<'_>, added: &Added, bins: Bins, tracks: &mu
 /// The lines of a record's tooltip.
 fn describe(samples: &Samples, row: Row) -> String {
     let (profile, op) = (samples.profile, &samples.profile.ops[row.op()]);
+    let context = &profile.contexts[row.context()];
     let lines = [
         Some(samples.code.location(samples.code.at(row.site()))),
-        Some(profile.threads[profile.contexts[row.context()].thread as usize].label()),
+        Some(profile.threads[context.thread as usize].label()),
         op.describe(),
         op.predicate
             .map(|state| format!("predicate: {}", state.name())),
@@ -71,8 +72,9 @@ fn describe(samples: &Samples, row: Row) -> String {
             .map(|address| format!("data {address:#x}")),
         op.describe_source(
             samples
-                .machine
-                .source_table(profile.contexts[row.context()].cpu),
+                .facets()
+                .machine_of(context)
+                .source_table(context.cpu),
         )
         .map(|source| format!("from {source}")),
         (op.events != 0).then(|| events::names(op.events).join(", ")),

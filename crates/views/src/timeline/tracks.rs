@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use engine::dimension::{CPU, MODULE, Subject, THREAD, TIME};
+use engine::dimension::{CPU, MODULE, RUN, Subject, THREAD, TIME};
 use engine::measure::Formula;
 use engine::{Dimension, Measure, Selection};
 use report::{Category, Control, Timeline, Track, parameter};
@@ -80,10 +80,12 @@ impl Tracks {
         selection: &dyn Selection,
         params: &Params,
     ) -> Option<Added> {
-        let (by_choice, by) =
-            params.dimension(parameter::TRACKS, selection, &[CPU, THREAD, MODULE], |it| {
-                it != TIME
-            });
+        let (by_choice, by) = params.dimension(
+            parameter::TRACKS,
+            selection,
+            &[RUN, CPU, THREAD, MODULE],
+            |it| it != TIME,
+        );
         let (measures, by) = (selection.measures(), by?);
         let has_height = |it: &&Measure| {
             it.definition()

@@ -1,13 +1,15 @@
 //! Captures with many chunks: filters and tracks against a list of the plain decoder's records, threads, and long tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use engine::samples::memory;
 use report::{Answer, Body, Detail, Page, Query, Span};
 use serde_json::json;
 use spe::{Class, Field, InstructionAddress, Operation, events};
 use synth::spe::{Format, Scale, Shape, Size, Workload, generate};
 
-use crate::support::{json, open, page, rows, texts, timeline, view};
+use crate::queries::block_on;
+use crate::support::{all_samples, engine_of, json, open, page, rows, texts, timeline, view};
 
 struct Listed {
     cpu: u32,
@@ -244,4 +246,36 @@ fn of_very_many_branches_the_targets_are_those_of_the_most_sampled() {
         report::format::count(branches.into())
     );
     assert!(note.contains(&words) && targets <= 1 << 16, "{note}");
+}
+
+#[test]
+fn contended_lines_of_a_large_part_are_those_of_a_search_in_it() {
+    let bytes = capture(Shape::Contended, 200_000);
+    let engine = engine_of(&bytes);
+    let all = all_samples(&engine);
+    let len = all.profile.axis.len;
+    // The first takes the whole capture's lines, and the second is small enough for a search of its own.
+    for span in [Span(len / 4, len), Span(len / 2, len / 2 + len / 10)] {
+        let part = all.under(all.filter.during(Some(span)));
+        let mut lines = BTreeMap::<u64, (u64, BTreeSet<u32>)>::new();
+        part.scan(span, |rows| {
+            for row in rows
+                .iter()
+                .filter(|row| memory::touches_memory(&all.profile.ops[row.op()]))
+            {
+                let line = lines.entry(row.data_address().unwrap() & !63).or_default();
+                line.0 += 1;
+                line.1.insert(all.profile.contexts[row.context()].thread);
+            }
+        });
+        let found = block_on(memory::contended(&part));
+        assert_eq!(found.0.len(), 64);
+        for line in &found.0 {
+            let (accesses, threads) = &lines[&line.key.address];
+            assert_eq!(
+                (line.counts.accesses(), line.actors),
+                (*accesses, threads.len())
+            );
+        }
+    }
 }

@@ -17,6 +17,7 @@ mod findings;
 mod folders;
 mod gate;
 mod grouping;
+mod joined;
 mod long_captures;
 mod loops;
 mod memory;

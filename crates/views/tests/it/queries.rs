@@ -53,7 +53,7 @@ fn place(dimension: Dimension) -> usize {
         .unwrap()
 }
 
-fn block_on<T>(work: impl Future<Output = T>) -> T {
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     loop {
         if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
@@ -409,8 +409,16 @@ fn check_split(samples: &Samples, plan: &Plan, bins: Bins) {
             .enumerate()
             .filter(|_| samples.groups(within).is_some())
         {
-            let narrowed = samples.under(samples.filter.narrowed(within, &own, value).unwrap());
-            let expected = block_on(narrowed.over_time(Some(by), &groups, bins, measures));
+            // Sets of events overlap, and a record is in the first part that picks it.
+            let mut filter = samples.filter.narrowed(within, &own, value).unwrap();
+            let condition = filter.conditions.entry(within).or_default();
+            condition.excluded.extend_from_slice(&split.values[..part]);
+            let expected = block_on(samples.under(filter).over_time(
+                Some(by),
+                &groups,
+                bins,
+                measures,
+            ));
             assert_eq!(
                 Vec::from_iter(all.iter().map(|it| it[part].clone())),
                 expected,

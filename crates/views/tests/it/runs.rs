@@ -60,7 +60,7 @@ fn verdict(session: &Session) -> String {
 fn the_odd_run_is_named_and_like_ones_have_none() {
     let runs = [run(1), run(2), other(2000, 1), run(3)];
     let session = opened(&runs);
-    assert!(verdict(&session).starts_with("Run 2 is the odd one"));
+    assert!(verdict(&session).starts_with("Run 2: DIRMARK2/perf.data is the odd one"));
     let odd = rows(&session, "tab=runs", "runs", 0, 1).rows.remove(0);
     let report = json(&session, &follow("", &odd.link));
     assert_eq!(report["spe"]["records"], 2000);

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 
 use model::{CACHE_LINE, Profile, is_kernel};
+use units::FEW_SAMPLES;
 
 use super::access::{Actor, BySource, Process, owner};
 use super::line::{Counts, LineKey};
@@ -15,7 +16,7 @@ use crate::samples::rows::Rows;
 
 /// With so many, a fifth of a bucket is about 1 in 160,000 of the writes and misses.
 const MOST_BUCKETS: u64 = 1 << 15;
-const MOST_LINES: usize = 1024;
+pub(super) const MOST_LINES: usize = 1024;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Several threads used the line.
@@ -44,12 +45,16 @@ fn salt(process: Option<Process>) -> u64 {
     process.map_or(0, number).wrapping_mul(GOLDEN) >> 1
 }
 
-/// The lines that moved between threads, the busiest first.
-pub(super) struct Busiest(pub Vec<LineKey>);
+pub(super) struct Busiest {
+    /// Those that moved between threads, the busiest first.
+    pub lines: Vec<LineKey>,
+    /// Whether one that has enough samples to be judged is left out.
+    pub is_cut: bool,
+}
 
 impl Cached for Busiest {
     fn heap_size(&self) -> usize {
-        size_of_val(&*self.0)
+        size_of_val(&*self.lines)
     }
 }
 
@@ -164,6 +169,11 @@ impl Aggregate for Finding<'_> {
                 .map(rank),
         );
         ranks.sort_unstable();
-        Busiest(ranks.iter().take(MOST_LINES).map(|it| it.1).collect())
+        Busiest {
+            lines: ranks.iter().take(MOST_LINES).map(|it| it.1).collect(),
+            is_cut: ranks
+                .get(MOST_LINES)
+                .is_some_and(|it| u64::from(it.0.0) >= FEW_SAMPLES),
+        }
     }
 }

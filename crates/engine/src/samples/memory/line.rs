@@ -117,17 +117,32 @@ pub struct Access {
     pub counts: Counts,
 }
 
-/// Some bytes of a line that one thread used.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct ByteUse {
-    pub actor: Actor,
-    pub offset: u8,
-    pub size: u8,
-}
+/// Some bytes of a line that one thread used, in 50 bits. Those of one thread sort together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ByteUse(pub u64);
 
 impl ByteUse {
+    #[inline(always)]
+    pub fn new(actor: Actor, offset: u8, size: u8) -> Self {
+        let actor = match actor {
+            Actor::Thread(thread) => thread.into(),
+            Actor::Cpu(None) => 1 << 32,
+            Actor::Cpu(Some(cpu)) => 2 << 32 | u64::from(cpu),
+        };
+        Self(actor << 16 | u64::from(offset) << 8 | u64::from(size))
+    }
+
+    pub fn actor(self) -> u64 {
+        self.0 >> 16
+    }
+
+    pub fn offset(self) -> u8 {
+        (self.0 >> 8) as u8
+    }
+
     fn bytes(self) -> Range<usize> {
-        self.offset.into()..(usize::from(self.offset) + usize::from(self.size)).min(LINE)
+        let first = usize::from(self.offset());
+        first..(first + usize::from(self.0 as u8)).min(LINE)
     }
 }
 
@@ -188,11 +203,10 @@ fn by_byte(uses: &[(ByteUse, [u64; 2])]) -> [[u64; 2]; LINE + 1] {
 }
 
 /// An access is truly shared if other threads write its bytes, and falsely if they write only other bytes.
-/// Each use comes with its numbers of writes and of accesses.
-pub(super) fn judge(mut uses: Vec<(ByteUse, [u64; 2])>) -> Verdict {
-    uses.sort_unstable_by_key(|it| it.0.actor);
-    let (all, mut truly, mut falsely) = (by_byte(&uses), 0, 0);
-    for uses in uses.chunk_by(|a, b| a.0.actor == b.0.actor) {
+/// Each use comes with its numbers of writes and of accesses, and those of a thread come together.
+pub(super) fn judge(uses: &[(ByteUse, [u64; 2])]) -> Verdict {
+    let (all, mut truly, mut falsely) = (by_byte(uses), 0, 0);
+    for uses in uses.chunk_by(|a, b| a.0.actor() == b.0.actor()) {
         let own = by_byte(uses);
         let by_others = |byte: usize| all[byte][0] - own[byte][0];
         // A stray write, as when one thread sets up the others' slots, does not make sharing true.
@@ -227,15 +241,11 @@ mod tests {
     fn verdict(accesses: &[(u32, u8, u8, u64, u64)]) -> Verdict {
         let access = |&(thread, offset, size, loads, stores): &(u32, u8, u8, u64, u64)| {
             (
-                ByteUse {
-                    actor: Actor::Thread(thread),
-                    offset,
-                    size,
-                },
+                ByteUse::new(Actor::Thread(thread), offset, size),
                 [stores, loads + stores],
             )
         };
-        judge(accesses.iter().map(access).collect())
+        judge(&Vec::from_iter(accesses.iter().map(access)))
     }
 
     #[test]

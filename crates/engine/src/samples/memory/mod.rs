@@ -6,6 +6,7 @@ mod addresses;
 mod candidates;
 mod code;
 mod contention;
+mod hits;
 mod layout;
 mod line;
 mod loads;
@@ -13,9 +14,12 @@ mod nodes;
 mod pages;
 mod patterns;
 mod stages;
+mod users;
 
 pub use access::{Actor, Process, any_source, has_memory, touches_memory};
-pub use addresses::{Heat, HeatGrid, Region, Used, extent, heat_grid, variable_uses, variables};
+pub use addresses::{
+    Cells, Heat, HeatGrid, Region, Used, extent, heat_grid, variable_uses, variables,
+};
 pub use code::{target, walk};
 pub use contention::{Contended, accesses, contended};
 pub use layout::{Content, Layout, layout};

@@ -35,11 +35,19 @@ impl Reach {
 /// The loads, those of them that have a latency, and its sum. Only a load that left the caches has a memory's node.
 pub fn routes(samples: &Samples) -> impl Aggregate<Output = Keyed<(Route, Reach), [u64; 3]>> {
     let (profile, reaches) = (samples.profile, BySource::new(samples, Reach::of));
+    let (facets, runs) = (samples.own_facets(), &samples.dataset.runs);
+    let memory = |context: &model::Context| {
+        let own = (profile.threads[context.thread as usize].run).map(|run| &runs[run as usize]);
+        &own.map_or(samples.recording, |it| &it.1)
+            .header
+            .features
+            .node_memory[..]
+    };
     let nodes = Vec::from_iter(
         profile
             .contexts
             .iter()
-            .map(|it| samples.machine.node(it.cpu)),
+            .map(|it| (facets.machine_of(it).node(it.cpu), memory(it))),
     );
     let is_timed = Vec::from_iter(
         profile
@@ -47,8 +55,7 @@ pub fn routes(samples: &Samples) -> impl Aggregate<Output = Keyed<(Route, Reach)
             .iter()
             .map(|op| op.fields.has(Field::TotalLatency)),
     );
-    let memory = &samples.recording.header.features.node_memory;
-    let home = |address: u64| {
+    let home = |memory: &[(std::ops::Range<u64>, u32)], address: u64| {
         let before = &memory[..memory.partition_point(|it| it.0.start <= address)];
         before
             .last()
@@ -60,13 +67,14 @@ pub fn routes(samples: &Samples) -> impl Aggregate<Output = Keyed<(Route, Reach)
         move |routes: &mut Keyed<_, _>, rows| {
             let physicals = rows.payloads(Field::DataPhysical);
             for (context, run) in rows.runs() {
-                let (from, reaches, mut near) = (nodes[context], reaches.of(context), 0);
+                let ((from, memory), reaches, mut near) = (nodes[context], reaches.of(context), 0);
                 for (row, &index) in run.iter().zip(run.indexes) {
                     let Some(reach @ (Reach::Memory | Reach::Remote)) = reaches[row.op()] else {
                         near += 1;
                         continue;
                     };
-                    let to = physicals(index).and_then(|it| home(spe::physical_address(it)));
+                    let to =
+                        physicals(index).and_then(|it| home(memory, spe::physical_address(it)));
                     // Within a socket, the hardware does not tell one node's memory from another's.
                     let is_other = from.zip(to).is_some_and(|(from, to)| from != to);
                     let reach = if is_other { Reach::Remote } else { reach };

@@ -142,7 +142,7 @@ impl Samples<'_> {
             keys: totals.0.iter().flat_map(|it| &it.0).copied().collect(),
             totals: measures.iter().enumerate().map(overall).collect(),
             bytes: own.heap_size() + totals.heap_size() + size_of_val(&*rows),
-            amounts: None,
+            quick: None,
             values: Box::new(move |row, measure| match rows[row] {
                 _ if measures[measure] == TOTAL_RECORDS => Value::Count(totals.0[row].1),
                 Some(row) => own.value(row, measure),

@@ -135,7 +135,7 @@ pub fn targets(samples: &Samples, params: &Params, flow: &Flow) -> Option<Panel>
         .text("Target", |row| taken[row].to.map(|it| target_name(samples, it)))
         .number("Taken", "", |row| counts(row).records)
         .sorted()
-        .number("Of the branch", "", |row| Cell::Share(counts(row).records, exits[&taken[row].from].known.records))
+        .number("Of the branch", "", |row| Cell::Portion(counts(row).records, exits[&taken[row].from].known.records))
         .help("Of the times that the branch was taken. An indirect branch or a return can have several targets")
         .only_if(exits.values().any(|it| it.targets > 1))
         .number("Mispredicts", "", |row| mispredicts(counts(row)))

@@ -60,10 +60,10 @@ pub async fn sites(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
     let by = by?;
     let table = samples.table(&[by], &[BRANCHES, MISPREDICTS, TAKEN]).await;
     let mut rows = Vec::from_iter(0..table.len());
-    rows.sort_by_cached_key(|&row| Reverse(table.value(row, 0).amount()));
+    rows.sort_by_cached_key(|&row| Reverse(table.amount(row, 0)));
     let [branches, mispredicts, taken] = [0, 1, 2].map(|at| {
         let (table, rows) = (&table, &rows);
-        move |row: usize| table.value(rows[row], at).amount()
+        move |row: usize| table.amount(rows[row], at)
     });
     // Where branches went is looked up only for the rows in view, unless the order depends on it.
     let (own_flow, known) = (OnceCell::new(), OnceCell::new());
@@ -72,7 +72,7 @@ pub async fn sites(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
     let builder = cells::named(samples, &table, by, &rows)
         .number(BRANCHES.title(), "", branches)
         .number(MISPREDICTS.title(), "", mispredicts)
-        .ranked_by(mispredicts)
+        .ranked_by(|count| engine::top((0..rows.len()).map(mispredicts), count))
         .sorted()
         .number("Share", "", |row| {
             Cell::Portion(mispredicts(row), table.total(1).amount())

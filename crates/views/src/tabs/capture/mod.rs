@@ -31,7 +31,7 @@ pub const TAB: Tab = Tab {
         ),
         dump::SECTION,
         Section::Files(
-            |sources| sources.main.recording.is_some(),
+            |sources| sources.main.recording.iter().any(|it| !it.is_joined()),
             |sources, params| {
                 Box::pin(async { Vec::from_iter(recording::events(sources, params)) })
             },

@@ -13,6 +13,11 @@ pub fn facts(sources: &Sources) -> Vec<Panel> {
     let Some(recording) = &sources.main.recording else {
         return Vec::new();
     };
+    if recording.is_joined() {
+        let text =
+            "Each run has its own file, machine and settings. Choose a run above to see them.";
+        return vec![Panel::new("file", "File", Body::Text(text.to_owned()))];
+    }
     let spe = recording.profiles.iter().find(|profile| profile.is_spe);
     let spe = spe.map(|profile| spe_settings(recording, profile));
     let mut all = vec![

@@ -10,7 +10,8 @@ use report::Panel;
 use crate::params::Params;
 use crate::sources::Sources;
 use crate::tab::{Section, Tab};
-pub use samples::assembly;
+pub use samples::assembly as sampled_assembly;
+pub use trace::assembly as traced_assembly;
 
 pub const TAB: Tab = Tab {
     id: "code",

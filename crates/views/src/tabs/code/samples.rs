@@ -120,16 +120,13 @@ pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
     annotate(samples, params, |it, choice, note| it.panels(choice, note)).await
 }
 
-/// The assembly alone, as one panel with this id.
+/// The assembly alone. `id` is what its rows are asked for by.
 pub async fn assembly(samples: &Samples<'_>, params: &Params, id: &str) -> Panel {
-    let mut panels = annotate(samples, params, |it, _, note| {
+    annotate(samples, params, |it, _, note| {
         vec![it.plain_assembly(id).note(note)]
     })
-    .await;
-    Panel {
-        id: id.to_owned(),
-        ..panels.remove(0)
-    }
+    .await
+    .remove(0)
 }
 
 /// `draw` also gets the choice of function, and a note on the listing.

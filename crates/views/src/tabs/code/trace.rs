@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use engine::dimension::{FUNCTION, Subject};
 use engine::{Calls, Selection, measure};
 use model::Listing;
-use report::{Body, Cell, Panel, format, parameter};
+use report::{Body, Cell, Control, Panel, format, parameter};
 
 use super::annotated::{Annotated, Cost, Figure, function_choice};
 use crate::params::Params;
@@ -70,13 +70,32 @@ pub fn shows_samples(params: &Params) -> bool {
     params.view.get(parameter::COUNTS) == Some("samples")
 }
 
-/// Of the function with the most instructions that pass.
 pub async fn panels(trace: &Calls<'_>, params: &Params, has_samples: bool) -> Vec<Panel> {
     let shown = params.declared_choice(parameter::COUNTS, |_| true);
     if has_samples && shows_samples(params) {
         let text = "The trace also says how often each instruction ran.".to_owned();
         return vec![Panel::new("pt-source", "", Body::Text(text)).control(shown)];
     }
+    let mut panels = annotate(trace, params, |it, choice, note| it.panels(choice, note)).await;
+    panels[0].controls.extend(has_samples.then_some(shown));
+    panels
+}
+
+/// The assembly alone. `id` is what its rows are asked for by.
+pub async fn assembly(trace: &Calls<'_>, params: &Params, id: &str) -> Panel {
+    annotate(trace, params, |it, _, note| {
+        vec![it.plain_assembly(id).note(note)]
+    })
+    .await
+    .remove(0)
+}
+
+/// Of the function with the most instructions that pass. `draw` also gets the choice of function, and a note.
+async fn annotate(
+    trace: &Calls<'_>,
+    params: &Params,
+    draw: impl FnOnce(&Annotated<Executed>, Control, String) -> Vec<Panel>,
+) -> Vec<Panel> {
     let measures = [measure::INSTRUCTIONS, measure::CALLS];
     let passing = trace.table(&[FUNCTION], &measures).await;
     let Some(row) = passing
@@ -132,8 +151,9 @@ pub async fn panels(trace: &Calls<'_>, params: &Params, has_samples: bool) -> Ve
         &trace.function(id as u32).key
     });
     let (library, name) = (&trace.dataset.library, &trace.function(id).name);
-    let mut panels =
-        Annotated::new(params, library, name, &listing, costs, figures).panels(choice, note);
-    panels[0].controls.extend(has_samples.then_some(shown));
-    panels
+    draw(
+        &Annotated::new(params, library, name, &listing, costs, figures),
+        choice,
+        note,
+    )
 }

@@ -2,6 +2,7 @@
 
 mod dump;
 mod figures;
+mod listings;
 mod samples;
 mod sets;
 mod trace;

@@ -5,18 +5,16 @@ use std::collections::BTreeSet;
 use engine::compare::Comparison;
 use engine::dimension::FUNCTION;
 use engine::{Dimension, Samples, measure};
-use report::{
-    Body, Cell, Diagnostic, Link, Panel, Role, TableBuilder, Tone, Width, format, parameter,
-};
+use report::{Body, Cell, Diagnostic, Link, Panel, Role, TableBuilder, Tone, format, parameter};
 
 use super::figures::FIGURES;
 use crate::origin::names_apart;
 use crate::params::Params;
-use crate::runs::setup::{self, Setup};
+use crate::setup::{self, Setup};
 use crate::tabs::code;
 
 pub async fn panels(main: &Samples<'_>, params: &Params) -> Vec<Panel> {
-    // Sets have a section of their own. The listings are those of the shown run and the baseline's first.
+    // Sets have a section of their own. The listings are of what the other tabs show.
     if super::sets::apply(main.engine) {
         return match main.baseline() {
             Some(baseline) => listings([&baseline, main], params).await,
@@ -90,30 +88,11 @@ pub async fn panels(main: &Samples<'_>, params: &Params) -> Vec<Panel> {
     panels
 }
 
-/// Those of the one function that the filter names, side by side. A report without symbols has no code.
-async fn listings([baseline, main]: [&Samples<'_>; 2], params: &Params) -> Vec<Panel> {
-    let is_one = main
-        .filter
-        .conditions
-        .get(FUNCTION)
-        .is_some_and(|it| it.included.len() == 1);
-    let mut panels = Vec::new();
-    if is_one && !main.dataset.library.redaction().hidden().symbols {
-        for (samples, id, title) in [
-            (baseline, "compare-before", "Baseline"),
-            (main, "compare-after", "Now"),
-        ] {
-            let panel = code::assembly(samples, params, id).await;
-            panels.push(
-                Panel {
-                    title: title.to_owned(),
-                    ..panel
-                }
-                .width(Width::Half),
-            );
-        }
-    }
-    panels
+async fn listings(sides: [&Samples<'_>; 2], params: &Params) -> Vec<Panel> {
+    super::listings::panels(sides, async |side, id| {
+        code::sampled_assembly(side, params, id).await
+    })
+    .await
 }
 
 fn why_not(main: &Samples) -> String {

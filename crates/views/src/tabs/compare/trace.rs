@@ -6,16 +6,17 @@ use engine::dimension::FUNCTION;
 use pt::Packet;
 use report::{Body, Cell, Diagnostic, Fact, Link, Panel, Role, TableBuilder, Tone, format};
 
+use crate::origin::names_apart;
 use crate::params::Params;
 use crate::tab::Section;
+use crate::tabs::code;
 use crate::trace::{duration, needed};
 
 pub const SECTION: Section = Section::Calls(
     |trace| {
         // Samples beside the trace have a section of their own.
         let baseline = trace.engine.dataset(Role::Baseline).recording.as_ref();
-        !super::sets::apply(trace.engine)
-            && baseline.is_some_and(|it| it.trace.is_some() || trace.recording.profiles.is_empty())
+        baseline.is_some_and(|it| it.trace.is_some() || trace.recording.profiles.is_empty())
     },
     |trace, params| Box::pin(panels(trace, params)),
 );
@@ -85,7 +86,20 @@ async fn panels(main: &Calls<'_>, params: &Params) -> Vec<Panel> {
             Body::Text(text.to_owned()),
         )]
     };
-    let Some(baseline) = main.baseline().await else {
+    let baseline = main.baseline().await;
+    let mut listings = Vec::new();
+    if let Some(baseline) = baseline
+        .as_ref()
+        .filter(|it| it.has_flow() && main.has_flow())
+    {
+        let list = async |side: &Calls<'_>, id: &str| code::traced_assembly(side, params, id).await;
+        listings = super::listings::panels([baseline, main], list).await;
+    }
+    // Sets have a section of their own.
+    if super::sets::apply(main.engine) {
+        return listings;
+    }
+    let Some(baseline) = baseline else {
         return refuse(
             "This capture is an Intel PT trace, and the baseline has none. Record both with intel_pt.",
         );
@@ -122,8 +136,11 @@ async fn panels(main: &Calls<'_>, params: &Params) -> Vec<Panel> {
     ));
     let note = format!(
         "The baseline is {}. Figures are totals, so both should have done the same work. Calls and instructions are exact. Time is that of one run, while tracing was on, and varies between runs.",
-        baseline.recording.name,
+        names_apart([baseline.dataset, main.dataset])[0]
+            .as_deref()
+            .unwrap_or_default(),
     );
+    panels.extend(listings);
     let table = params.table("compare-functions", &changes(main, &comparison));
     panels
         .push(Panel::new("compare-functions", "Functions against the baseline", table).note(note));

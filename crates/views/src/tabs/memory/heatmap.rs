@@ -127,6 +127,45 @@ fn row_note(size: Option<u64>) -> String {
     }
 }
 
+fn row(
+    samples: &Samples,
+    zoom: &Zoom,
+    is_block: bool,
+    region: &Region,
+    cells: &memory::Cells,
+) -> Series {
+    let start = format::address(region.first);
+    let process =
+        process_key(samples, region.process).map_or(String::new(), |pid| format!(" · pid {pid}"));
+    let (name, detail) = match (is_block, region.module) {
+        (true, _) => (start, String::new()),
+        (false, Some(module)) => (
+            samples.code.module_name(module).to_owned(),
+            format!(
+                "{start} · {}{process}",
+                format::bytes(cells.last - region.first + 1)
+            ),
+        ),
+        (false, None) => (start, format!("no mapping{process}")),
+    };
+    Series {
+        name,
+        detail,
+        link: link(
+            samples,
+            region.process,
+            &zoom.within(region.first, cells.last),
+        ),
+        sums: cells.bins.iter().map(|cell| cell[0] as f64).collect(),
+        counts: cells
+            .bins
+            .iter()
+            .map(|cell| u32::try_from(cell[1]).unwrap_or(u32::MAX))
+            .collect(),
+        ..Series::default()
+    }
+}
+
 pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
     let colour = |id: &str| {
         COLOURS
@@ -151,10 +190,8 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
         _ => None,
     };
     let (zoom, detail) = (Zoom::of(samples), &params.detail);
-    let bins = Bins::over(
-        params.selected(samples.profile.axis),
-        detail.heatmap_columns.clamp(1, 256),
-    );
+    let (span, span_note) = crate::idle::heatmap_span(samples, params).await;
+    let bins = Bins::over(span, detail.heatmap_columns.clamp(1, 256));
     let grid_of = |size| {
         samples.fold((heat, size, bins), move || {
             memory::heat_grid(samples, heat, size, bins)
@@ -180,39 +217,13 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
     });
     let hidden = left_out + rows.iter().skip(shown).map(|row| row.1.count).sum::<u64>();
     rows.truncate(shown);
-    rows.sort_by_key(|row| row.0);
-    let series = rows.iter().map(|(region, cells)| {
-        let start = format::address(region.first);
-        let process = process_key(samples, region.process)
-            .map_or(String::new(), |pid| format!(" · pid {pid}"));
-        let (name, detail) = match (size, region.module) {
-            (Some(_), _) => (start, String::new()),
-            (None, Some(module)) => (
-                samples.code.module_name(module).to_owned(),
-                format!(
-                    "{start} · {}{process}",
-                    format::bytes(cells.last - region.first + 1)
-                ),
-            ),
-            (None, None) => (start, format!("no mapping{process}")),
-        };
-        Series {
-            name,
-            detail,
-            link: link(
-                samples,
-                region.process,
-                &zoom.within(region.first, cells.last),
-            ),
-            sums: cells.bins.iter().map(|cell| cell[0] as f64).collect(),
-            counts: cells
-                .bins
-                .iter()
-                .map(|cell| u32::try_from(cell[1]).unwrap_or(u32::MAX))
-                .collect(),
-            ..Series::default()
-        }
-    });
+    // Blocks keep the order of their addresses, and of mappings the busiest comes first.
+    if size.is_some() {
+        rows.sort_by_key(|row| row.0);
+    }
+    let series = rows
+        .iter()
+        .map(|(region, cells)| row(samples, &zoom, size.is_some(), region, cells));
     let mut note = row_note(size);
     if let Some(Region {
         first,
@@ -243,7 +254,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
         ..Heatmap::default()
     };
     let panel = Panel::new("addresses", TITLE, Body::Heatmap(map))
-        .note(note)
+        .note(note + &span_note)
         .control(choice);
     zoom.controls(samples)
         .into_iter()

@@ -1,17 +1,16 @@
 //! How long loads took, and in which stage.
 
-use engine::dimension::{DATA_SOURCE, OP};
-use engine::samples::Split;
-use engine::samples::memory::{self, Distribution};
+use engine::dimension::OP;
+use engine::samples::memory::Distribution;
 use engine::{Samples, Value};
 use report::{Body, Cell, Link, Panel, TableBuilder, TimeUnit, Tone, Width, parameter};
 use spe::Class;
 
-use crate::histogram::split_latency_panel;
+use crate::cells;
+use crate::histogram::{ByLevel, split_latency_panel};
 use crate::params::Params;
-use crate::{cells, hues};
 
-/// In the order of [`memory::stages`].
+/// In the order of [`engine::samples::memory::stages`].
 const STAGES: [(&str, &str, &str); 5] = [
     ("total", "Total", "From dispatch to completion"),
     (
@@ -48,22 +47,10 @@ fn percentile(stage: &Distribution, thousandths: u64) -> Cell {
 
 pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
     let (has_classes, is_weighted) = (samples.profile.has_classes(), samples.profile.is_weighted());
-    let (levels, values): (Vec<_>, _) = hues::levels(samples).await.into_iter().unzip();
-    let split = Split {
-        by: DATA_SOURCE,
-        values,
-    };
-    let fold = async |shown: usize| {
-        samples
-            .fold((shown, split.clone()), || {
-                memory::stages(samples, shown, &split)
-            })
-            .await
-    };
     let named = STAGES
         .iter()
         .position(|it| Some(it.0) == params.view.get(parameter::STAGE));
-    let stages = &fold(named.unwrap_or(0)).await.all;
+    let stages = &ByLevel::new(samples, named.unwrap_or(0)).await.stages.all;
     let known: Vec<usize> = (0..STAGES.len())
         .filter(|&stage| stages[stage].samples > 0)
         .collect();
@@ -134,16 +121,12 @@ pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
         params.table("load-stages", &builder),
     )
     .note("In cycles. Percentiles do not add up across stages.");
-    let by_level = fold(shown).await;
-    let parts = levels
-        .into_iter()
-        .zip(by_level.parts.iter().map(Vec::as_slice));
-    let parts = Vec::from_iter(parts.filter(|(_, counts)| !counts.is_empty()));
+    let by_level = ByLevel::new(samples, shown).await;
     let mut histogram = split_latency_panel(
         "load-latency",
         "Load latency",
         &stages[shown].counts,
-        &parts,
+        &by_level.parts(),
         nouns,
     )
     .control(choice);

@@ -147,7 +147,7 @@ async fn who_loads(samples: &Samples<'_>, params: &Params) -> Option<Panel> {
     let mut builder = cells::named(samples, table, by, &rows);
     for (at, measure) in measures.iter().enumerate() {
         if table.total(at) != Value::Absent {
-            builder = cells::table_column(builder, samples, (table, at), measure, |row| row);
+            builder = cells::table_column(builder, samples, (table, at), measure);
             if [LOADS, LATENCY_SHARE].contains(measure) {
                 builder = builder.sorted();
             }

@@ -113,6 +113,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
             is_stride(row).then(|| trail(row).divisor)
         })
         .help("The stride is a multiple of this. Sparse samples show no more")
+        .only_if((0..trails.all.len()).any(is_stride))
         .number("Loop adds", "bytes", |row| match walk(row) {
             Some(Walk::Steps(Some(step))) => Cell::number(step as f64),
             _ => Cell::Absent,
@@ -120,7 +121,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
         .help(
             "What each trip of the loop adds to the address, where the code has that as a constant",
         )
-        .only_if(code.has_machine_code())
+        .only_if((0..trails.all.len()).any(|row| matches!(walk(row), Some(Walk::Steps(Some(_))))))
         .number("Span", "", |row| {
             let span = trail(row).range.1 - trail(row).range.0;
             Cell::Labelled(span as f64, format::bytes(span))

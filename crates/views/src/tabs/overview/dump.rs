@@ -98,7 +98,10 @@ fn figures(readings: &Readings) -> Option<Panel> {
                 Some(value) if unit.starts_with(['G', 'M']) => {
                     (format!("{} {unit}", format::number(value)), String::new())
                 }
-                Some(value) => (format::number(value), String::new()),
+                Some(value) => (
+                    crate::cells::metric_figure(&set.table.metrics[metric], value).text(),
+                    String::new(),
+                ),
             };
             let details = [
                 unit.as_str(),

@@ -23,10 +23,10 @@ fn needs(trace: &Calls, params: &Params) -> Option<Panel> {
         .text("Code", |row| &*needed[row].name)
         .number("Share", "", |row| Cell::Portion(needed[row].time, trace.flow.whole.all.time))
         .help("Of the whole trace. A gap lasts up to the next address that the trace holds, so this is an estimate")
+        .text("What to do", |row| needed[row].advice)
         .code("Path", |row| needed[row].path.as_deref())
         .code("Build id", |row| needed[row].build_id.as_deref())
-        .only_if(needed.iter().any(|needed| needed.build_id.is_some()))
-        .text("What to do", |row| needed[row].advice);
+        .only_if(needed.iter().any(|needed| needed.build_id.is_some()));
     let panel = Panel::new(
         "pt-needs",
         "Binaries that this trace needs",

@@ -15,7 +15,7 @@ use report::{
 use spe::Predicate;
 
 use crate::params::Params;
-use crate::{cells, series};
+use crate::{cells, idle, series};
 
 const ID: &str = "sve-heatmap";
 /// The most rows at each level of a ranking, and in a list that keeps its order.
@@ -44,21 +44,11 @@ const COLOURS: [Colour; 5] = [
 ];
 
 /// The SVE operations among the records, so that a pass can skip the rest.
-fn only_sve<'a>(samples: &Samples<'a>) -> Samples<'a> {
+pub fn only_sve<'a>(samples: &Samples<'a>) -> Samples<'a> {
     let mut filter = samples.filter.clone();
     let condition = filter.conditions.entry(PREDICATE).or_default();
-    if condition.included.is_empty() {
-        condition.included.push("any".to_owned());
-    }
+    condition.excluded.push(engine::NONE.to_owned());
     samples.under(filter)
-}
-
-/// What to ask for a table of SVE operations. The tallies of all records have one by code, unless it `needs_lanes`.
-pub fn quickest<'a>(samples: &Samples<'a>, by: Dimension, needs_lanes: bool) -> Samples<'a> {
-    match by.subject {
-        Subject::Code | Subject::CodePart if !needs_lanes => samples.clone(),
-        _ => only_sve(samples),
-    }
 }
 
 /// What a row unfolds into.
@@ -98,11 +88,11 @@ impl Rows {
         by: Dimension,
         parent: &Parent,
     ) -> usize {
-        let (ranked, binned) = match self.colour.ramp {
-            Ramp::Amount => (samples.clone(), samples.clone()),
-            _ => (quickest(samples, by, false), only_sve(samples)),
+        let counted = match self.colour.ramp {
+            Ramp::Amount => samples.clone(),
+            _ => only_sve(samples),
         };
-        let table = ranked.table(&[by], &self.size_and_cost).await;
+        let table = counted.table(&[by], &self.size_and_cost).await;
         let (is_ordered, amount) = (by.subject == Subject::Context, |row, at| {
             table.amount(row, at)
         });
@@ -126,7 +116,7 @@ impl Rows {
             rows.sort_unstable();
         }
         let groups = Vec::from_iter(rows.iter().map(|&row| table.key(row, 0)));
-        let grid = binned
+        let grid = counted
             .over_time(Some(by), &groups, self.bins, &MEASURES)
             .await;
         for (&row, own) in rows.iter().zip(grid) {
@@ -236,10 +226,11 @@ pub async fn heatmap(samples: &Samples<'_>, params: &Params, all: &Tally) -> Pan
         few @ ..12 => few,
         many => many / 12 * 12,
     };
+    let (span, span_note) = idle::heatmap_span(samples, params).await;
     let rows = Rows {
         colour,
         size_and_cost,
-        bins: Bins::over(params.selected(samples.profile.axis), columns),
+        bins: Bins::over(span, columns),
         folds: match params.view.get(parameter::FOLD.of(ID)) {
             Some(_) => Folds::of(&params.view, ID),
             None => Folds::every(true),
@@ -261,7 +252,7 @@ pub async fn heatmap(samples: &Samples<'_>, params: &Params, all: &Tally) -> Pan
         .add(&mut map.rows, samples, by, &Parent::default())
         .await;
     widen(&mut map);
-    let mut note = format!("Each cell is a share of the {nouns} sampled there.");
+    let mut note = format!("Each cell is a share of the {nouns} sampled there.{span_note}");
     if left_out > 0 {
         note += &format!(
             " Left out: {} of less cost.",

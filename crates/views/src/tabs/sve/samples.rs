@@ -8,7 +8,7 @@ use model::{SampledOp, core_name};
 use report::{Bar, Bars, Body, Fact, Link, Panel, Width, format, parameter};
 use spe::{Class, Operation, Predicate, Settings};
 
-use super::heatmap::{heatmap, quickest};
+use super::heatmap::{heatmap, only_sve};
 use crate::params::Params;
 use crate::{cells, hues};
 
@@ -167,17 +167,12 @@ async fn ranking(samples: &Samples<'_>, params: &Params, all: &Tally) -> (Panel,
         LANE_USE,
         UNPREDICATED,
     ];
-    let table = &*quickest(samples, by, samples.code.has_machine_code())
-        .table(&[by], &measures)
-        .await;
+    let table = &*only_sve(samples).table(&[by], &measures).await;
     let place = |wanted: &engine::Measure| measures.iter().take_while(|&it| it != wanted).count();
-    let kinds = [&PREDICATED, &UNPREDICATED].map(place);
-    let rows = &Vec::from_iter(
-        (0..table.len()).filter(|&row| kinds.iter().any(|&at| table.amount(row, at) > 0)),
-    );
+    let rows = &Vec::from_iter(0..table.len());
     let mut builder = cells::named(samples, table, by, rows);
     for (at, measure) in measures.iter().enumerate() {
-        builder = cells::table_column(builder, samples, (table, at), measure, |row| rows[row])
+        builder = cells::table_column(builder, samples, (table, at), measure)
             .only_if(all.predicated() > 0 || ![FULL, PARTIAL, EMPTY].contains(measure));
         if *measure == NOT_FULL {
             builder = builder.sorted();

@@ -80,6 +80,15 @@ fn findings(session: &Session) -> Vec<String> {
         .collect()
 }
 
+/// The table has no column that would hold only dashes.
+fn patterns<const N: usize>(session: &Session, titles: [&str; N]) -> Vec<[String; N]> {
+    let table = rows(session, MEMORY, "patterns", 0, 100);
+    let places = titles.map(|title| table.columns.iter().position(|it| it.title == title));
+    let cells =
+        |row: &report::Row| places.map(|at| at.map_or("–".to_owned(), |at| row.cells[at].text()));
+    table.rows.iter().map(cells).collect()
+}
+
 #[test]
 fn each_access_has_its_pattern_and_its_true_range() {
     let expected: [(&str, &[[&str; 4]]); 6] = [
@@ -105,7 +114,7 @@ fn each_access_has_its_pattern_and_its_true_range() {
     for (kernel, accesses) in expected {
         let session = sampled(kernel, 5000);
         let titles = ["Access", "Pattern", "Divisor", "Loop adds"];
-        let found = sorted(texts(&session, MEMORY, "patterns", titles));
+        let found = sorted(patterns(&session, titles));
         assert_eq!(found.len(), accesses.len(), "{kernel}: {found:?}");
         for (found, expected) in found.iter().zip(accesses) {
             assert_eq!(found, expected, "{kernel}");
@@ -131,15 +140,15 @@ fn each_access_has_its_pattern_and_its_true_range() {
 
 #[test]
 fn without_the_binary_no_more_is_claimed_than_samples_show() {
-    let patterns = |kernel| {
+    let of_kernel = |kernel| {
         let session = open(&[("perf.data", &capture(kernel, 5000))]);
-        texts(&session, MEMORY, "patterns", ["Pattern", "Divisor"])
+        patterns(&session, ["Pattern", "Divisor"])
     };
     assert_eq!(
-        patterns("list_sum"),
+        of_kernel("list_sum"),
         [["scattered", "–"], ["scattered", "–"]]
     );
-    assert_eq!(patterns("column_sum"), [["stride", "4,096"]]);
+    assert_eq!(of_kernel("column_sum"), [["stride", "4,096"]]);
 }
 
 #[test]

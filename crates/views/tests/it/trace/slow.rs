@@ -309,6 +309,18 @@ fn two_traces_compare_by_function() {
     // The baseline borrows the binary.
     support::drop_files(&mut session, Role::Baseline, &[("old.data", &old.bytes)]);
     let alone = [&old, &new].map(|it| json(&it.open(), "")["functions"].clone());
+    for (id, functions) in ["compare-before", "compare-after"].into_iter().zip(&alone) {
+        let listing = rows(&session, "tab=compare&function=hash", id, 0, 500);
+        let executed = support::column(&listing, "Executed")
+            .into_iter()
+            .filter_map(|it| it.value());
+        let hash = functions
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == "hash");
+        assert_eq!(hash.unwrap()["instructions"], executed.sum::<f64>() as u64);
+    }
     let (report, table) = (
         json(&session, ""),
         rows(&session, "tab=compare", "compare-functions", 0, 100),

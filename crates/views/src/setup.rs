@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use engine::Samples;
-use model::{Dataset, Machine};
+use model::{Dataset, Machine, Profile, Recording};
 use perfdata::attr::flag;
-use report::format;
+use report::{Diagnostic, format};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Aspect {
@@ -33,18 +33,29 @@ impl Setup {
             true => features.and_then(|it| it.cpu_description.clone().or(it.cpuid.clone())),
             false => Some(Vec::from_iter(cores).join(" and ")),
         };
-        let attr = samples.and_then(|it| Some(it.recording.event(it.profile)?.attr));
+        let cpus = features.and_then(|it| Some(it.cpus_online?.to_string()));
+        let mut setup = samples
+            .map(|it| Self::of_sampling(it.recording, Some(it.profile)))
+            .unwrap_or_default();
+        setup.0.extend(core.map(|it| (Aspect::Core, it)));
+        setup.0.extend(cpus.map(|it| (Aspect::Cpus, it)));
+        setup
+    }
+
+    /// Only the period and the filters.
+    pub fn of_sampling(recording: &Recording, profile: Option<&Profile>) -> Self {
+        let attr = profile.and_then(|it| Some(recording.event(it)?.attr));
         let period = attr
             .filter(|it| it.sample_period > 0)
             .map(|it| match it.has(flag::FREQ) {
                 true => format!("{} Hz", format::count(it.sample_period)),
                 false => format!("1 in {}", format::count(it.sample_period)),
             });
-        let filters = attr.zip(samples).map(|(attr, samples)| {
+        let filters = attr.zip(profile).map(|(attr, profile)| {
             let settings = spe::Settings {
                 config: attr.configs(),
             };
-            let mut words = if samples.profile.is_spe {
+            let mut words = if profile.is_spe {
                 settings.filters()
             } else {
                 Vec::new()
@@ -59,38 +70,13 @@ impl Setup {
             );
             words.join(", ")
         });
-        let known = [
-            (Aspect::Core, core),
-            (
-                Aspect::Cpus,
-                features.and_then(|it| Some(it.cpus_online?.to_string())),
-            ),
-            (Aspect::Period, period),
-            (Aspect::Filters, filters),
-        ];
+        let known = [(Aspect::Period, period), (Aspect::Filters, filters)];
         Self(
             known
                 .into_iter()
                 .filter_map(|(aspect, text)| Some((aspect, text?)))
                 .collect(),
         )
-    }
-}
-
-/// With only the modifiers that narrow what is counted. SPE's is `operations`.
-pub fn event_name(samples: &Samples) -> String {
-    let name = &samples.profile.name;
-    match name
-        .rsplit_once(':')
-        .filter(|it| it.1.chars().all(|it| "ukhpPGHS".contains(it)))
-    {
-        _ if samples.profile.is_spe => "operations".to_owned(),
-        Some((event, modifiers)) => {
-            format!("{event}:{}", modifiers.replace(['p', 'P', 'H', 'S'], ""))
-                .trim_end_matches(':')
-                .to_owned()
-        }
-        None => name.to_string(),
     }
 }
 
@@ -127,12 +113,16 @@ pub fn differences(sides: [&[&Setup]; 2], names: [&str; 2]) -> Vec<String> {
     SUBJECTS.into_iter().filter_map(sentence).collect()
 }
 
-/// What makes the samples of several captures count unequally, each with the ways that it was.
-pub fn unlike(setups: &BTreeSet<Setup>) -> Vec<(&'static str, String)> {
-    let ways = |(aspect, subject)| {
-        let all = Vec::from_iter(texts(setups.iter(), aspect));
-        (matches!(aspect, Aspect::Period | Aspect::Filters) && all.len() > 1)
-            .then(|| (subject, all.join(" or ")))
+/// What makes the samples of several captures count unequally.
+pub fn caveats(setups: &BTreeSet<Setup>) -> Vec<Diagnostic> {
+    let caveat = |(aspect, subject): (Aspect, &str)| {
+        let ways = Vec::from_iter(texts(setups.iter(), aspect));
+        let text = format!(
+            "The {subject} differ, and each sample still counts once: {}.",
+            ways.join(" or ")
+        );
+        (matches!(aspect, Aspect::Period | Aspect::Filters) && ways.len() > 1)
+            .then(|| Diagnostic::warning(text))
     };
-    SUBJECTS.into_iter().filter_map(ways).collect()
+    SUBJECTS.into_iter().filter_map(caveat).collect()
 }
