@@ -6,7 +6,6 @@
 use std::cmp::Reverse;
 
 use model::{CACHE_LINE, Profile, is_kernel};
-use units::FEW_SAMPLES;
 
 use super::access::{Actor, BySource, Process, owner};
 use super::line::{Counts, LineKey};
@@ -48,8 +47,8 @@ fn salt(process: Option<Process>) -> u64 {
 pub(super) struct Busiest {
     /// Those that moved between threads, the busiest first.
     pub lines: Vec<LineKey>,
-    /// Whether one that has enough samples to be judged is left out.
-    pub is_cut: bool,
+    /// The count of the busiest one that is left out, or 0.
+    pub next_count: u64,
 }
 
 impl Cached for Busiest {
@@ -171,9 +170,7 @@ impl Aggregate for Finding<'_> {
         ranks.sort_unstable();
         Busiest {
             lines: ranks.iter().take(MOST_LINES).map(|it| it.1).collect(),
-            is_cut: ranks
-                .get(MOST_LINES)
-                .is_some_and(|it| u64::from(it.0.0) >= FEW_SAMPLES),
+            next_count: ranks.get(MOST_LINES).map_or(0, |it| it.0.0.into()),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use model::{CACHE_LINE, Profile};
 use rustc_hash::FxHashMap;
+use units::FEW_SAMPLES;
 
 use super::access::{BySource, Process, owner};
 use super::candidates::{Busiest, Finding, MOST_LINES};
@@ -16,6 +17,8 @@ use crate::samples::selected::Samples;
 
 /// A part of the capture with at least one in so many of its records takes the lines of the whole.
 const LARGE_PART: u64 = 8;
+/// It searches for itself if the whole leaves out a line with over one in so many of the part's records.
+const BUSY_LINE: u64 = 4096;
 
 /// An access to one of the lines.
 #[derive(Clone, Copy)]
@@ -51,8 +54,8 @@ impl Merge for ByChunk {
 #[derive(Default)]
 pub(super) struct Hits {
     pub lines: Vec<LineKey>,
-    /// See [`Busiest::is_cut`].
-    is_cut: bool,
+    /// See [`Busiest::next_count`].
+    next_count: u64,
     by_chunk: ByChunk,
 }
 
@@ -89,7 +92,7 @@ impl Hits {
 fn listing<'a>(
     profile: &'a Profile,
     counts: &BySource<Counts>,
-    Busiest { lines, is_cut }: &'a Busiest,
+    Busiest { lines, next_count }: &'a Busiest,
 ) -> impl Aggregate<Output = Hits> + use<'a> {
     let places: FxHashMap<LineKey, u64> = lines.iter().copied().zip(0..).collect();
     // This turns away most other accesses, without hashing.
@@ -120,7 +123,7 @@ fn listing<'a>(
     };
     adding_ops(counts.on_any_core(|it| it.accesses() > 0), add).then(|by_chunk| Hits {
         lines: lines.clone(),
-        is_cut: *is_cut,
+        next_count: *next_count,
         by_chunk,
     })
 }
@@ -143,9 +146,10 @@ async fn search(samples: &Samples<'_>, counts: &BySource<Counts>) -> Rc<Hits> {
 
 /// They include all that pass the filter, on the lines that move most between threads under it.
 pub(super) async fn hits(samples: &Samples<'_>, counts: &BySource<Counts>) -> Rc<Hits> {
-    if samples.sums().await.all.records() >= samples.profile.records / LARGE_PART {
+    let records = samples.sums().await.all.records();
+    if records >= samples.profile.records / LARGE_PART {
         let whole = search(&samples.unfiltered(), counts).await;
-        if !whole.is_cut {
+        if whole.next_count < FEW_SAMPLES.max(records / BUSY_LINE) {
             return whole;
         }
     }
