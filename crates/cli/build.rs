@@ -33,8 +33,10 @@ fn build_site(root: &Path, out: &Path, site: &Path) -> Result<(), String> {
             command.env_remove(name);
         }
     }
-    let target = env::var_os("CARGO_TARGET_DIR").map_or(out.into(), PathBuf::from);
-    command.env("CARGO_TARGET_DIR", target.join("viewer"));
+    // Cargo never looks for changes in its own checkouts, so each commit needs its own target folder.
+    let checkout = root.canonicalize().map_err(|error| error.to_string())?;
+    let commit = checkout.file_name().unwrap_or_default();
+    command.env("CARGO_TARGET_DIR", out.join(commit));
     // `./x` may have to bring a compiler that has the wasm target.
     command.env_remove("RUSTC").env_remove("CARGO");
     command
