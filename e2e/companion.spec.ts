@@ -77,7 +77,7 @@ test("a doctor's report shows its tests and remedies", async ({ viewer, page }, 
 test("a dump from stat opens with its core's table and no question", async ({ viewer, page }) => {
   await viewer.open(join(FIXTURES, "stored/counters.csv"));
   await expect(page.getByRole("banner").getByRole("combobox", { name: "Core" })).toHaveValue("Neoverse N1 r4p1");
-  await expect(viewer.fact("Instructions per cycle")).toHaveText("1");
+  await expect(viewer.fact("Instructions per cycle")).toHaveText("1.00");
   await viewer.tab("Counters");
   await expect(await viewer.show("metrics")).toContainText("Formulas: Neoverse N1");
 });
