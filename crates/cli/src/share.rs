@@ -63,8 +63,9 @@ impl Args {
     pub fn run(&self, loaded: Loaded) -> anyhow::Result<()> {
         if let Some(path) = &self.html {
             let mut output = Output::derive(path, FileKind::Other, &loaded.inputs)?;
-            let template = template()?;
-            let html = file::fill(&template, &self.make(&loaded, Form::File)?.text);
+            let (template, wasm) = (asset(file::TEMPLATE)?, asset(file::WASM)?);
+            let report = self.make(&loaded, Form::File)?.text;
+            let html = file::fill(&String::from_utf8(template)?, &wasm, &report);
             let html = html.context("the viewer's report file is damaged")?;
             (output.file.write_all(html.as_bytes()))
                 .with_context(|| format!("cannot write {}", path.display()))?;
@@ -108,15 +109,12 @@ impl Args {
     }
 }
 
-/// The empty report file, from the folder of assets that the page names.
-fn template() -> anyhow::Result<String> {
+/// From the folder of assets that the page names.
+fn asset(name: &str) -> anyhow::Result<Vec<u8>> {
     let index = String::from_utf8(site::index()?)?;
     let assets = index
         .split_once("data-assets=\"")
         .and_then(|(_, rest)| rest.split_once("/\""));
-    let template =
-        assets.and_then(|(folder, _)| site::file(&format!("{folder}/{}", file::TEMPLATE)));
-    Ok(String::from_utf8(
-        template.context("the viewer in this copy has no report file")?,
-    )?)
+    let asset = assets.and_then(|(folder, _)| site::file(&format!("{folder}/{name}")));
+    asset.with_context(|| format!("the viewer in this copy has no {name}"))
 }

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use js_sys::{Array, Promise, Uint8Array};
+use js_sys::{Array, ArrayBuffer, Promise, Uint8Array};
 use report::View;
 use report::export::Export;
 use report::message::{Progress, Reply};
@@ -20,20 +20,21 @@ thread_local! {
     static SHARER: Cell<Option<Caller>> = const { Cell::new(None) };
     /// Counts the times that all work was given up.
     static ROUND: Cell<u32> = const { Cell::new(0) };
-    static TEMPLATE: RefCell<Option<Promise>> = const { RefCell::new(None) };
+    static FILE_PARTS: RefCell<Option<Promise>> = const { RefCell::new(None) };
 }
 
-/// Takes the promise of the empty report file's text.
+/// Takes the promise of the empty report file's text and the page's wasm.
 #[wasm_bindgen]
-pub fn expect_report_file(template: Promise) {
-    TEMPLATE.set(Some(template));
+pub fn expect_report_file(parts: Promise) {
+    FILE_PARTS.set(Some(parts));
 }
 
 async fn report_file(made: &mut Made) -> Option<Blob> {
-    let template = JsFuture::from(TEMPLATE.with_borrow(Clone::clone)?)
-        .await
-        .ok()?;
-    let html = file::fill(&template.as_string()?, &std::mem::take(&mut made.text))?;
+    let parts = JsFuture::from(FILE_PARTS.with_borrow(Clone::clone)?).await;
+    let parts = Array::from(&parts.ok()?);
+    let wasm = Uint8Array::new(parts.get(1).dyn_ref::<ArrayBuffer>()?).to_vec();
+    let report = std::mem::take(&mut made.text);
+    let html = file::fill(&parts.get(0).as_string()?, &wasm, &report)?;
     Blob::new_with_str_sequence(&Array::of1(&html.into())).ok()
 }
 

@@ -18,8 +18,10 @@ fn folder() -> Folder {
     synth::spe::save(&Workload::example(), &format, &folder.path("original")).unwrap();
     folder.ok("mkdir -p run site/1 && cp original run/perf.data");
     folder.ok("echo 'data-assets=\"1/\"' > site/index.html");
-    let template = folder.path("site/1").join(report::share::file::TEMPLATE);
-    std::fs::write(template, "<script id=\"auxscope-report\"></script>").unwrap();
+    let assets = folder.path("site/1");
+    let template = r#"<script id="auxscope-report"></script><script id="auxscope-page"></script>"#;
+    std::fs::write(assets.join(report::share::file::TEMPLATE), template).unwrap();
+    std::fs::write(assets.join(report::share::file::WASM), "").unwrap();
     folder
 }
 

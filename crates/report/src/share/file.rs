@@ -2,19 +2,34 @@
 //!
 //! The report is base64 there, so none of its text is ever parsed as HTML.
 
+use std::io::Read;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::Compression;
+use flate2::read::GzEncoder;
+
 /// The path of the empty report file among a release's assets.
 pub const TEMPLATE: &str = "report-file.txt";
+/// The path of the page's wasm there.
+pub const WASM: &str = "web_bg.wasm";
 /// The `id` of the element that holds the report.
 pub const ELEMENT: &str = "auxscope-report";
 /// The element starts within so many bytes of a report file's start.
 pub const HEAD: usize = 4096;
 
 const TAG_END: &str = "id=\"auxscope-report\">";
+const WASM_TAG_END: &str = "id=\"auxscope-page\">";
 
-/// Puts [`Made::text`](super::Made::text) into the template.
-pub fn fill(template: &str, report: &str) -> Option<String> {
-    let (before, after) = template.split_once(TAG_END)?;
-    Some([before, TAG_END, report, after].concat())
+/// Puts [`Made::text`](super::Made::text) and the page's wasm into the template.
+pub fn fill(template: &str, wasm: &[u8], report: &str) -> Option<String> {
+    let (before, rest) = template.split_once(TAG_END)?;
+    let (between, after) = rest.split_once(WASM_TAG_END)?;
+    let mut packed = Vec::new();
+    let mut encoder = GzEncoder::new(wasm, Compression::default());
+    encoder.read_to_end(&mut packed).ok()?;
+    let wasm = STANDARD.encode(packed);
+    Some([before, TAG_END, report, between, WASM_TAG_END, &wasm, after].concat())
 }
 
 /// Whether a file that starts with `head` is a report file.
