@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use pmu::Midr;
+use units::order;
 
 use crate::builder::Builder;
 use crate::complaints::Complaints;
@@ -229,7 +230,7 @@ impl Lines {
                     .map(|cpu| (cpu, midr)),
             );
         }
-        midrs.sort_by_key(|(cpu, _)| *cpu);
+        order::sort_by_key(midrs, |(cpu, _)| *cpu);
         midrs.dedup_by_key(|(cpu, _)| *cpu);
         Some(())
     }

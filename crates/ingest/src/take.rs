@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use model::diagnosis::Diagnosis;
 use model::{Counts, Dataset, Recording};
+use units::order;
 
 use crate::batch::Batch;
 use crate::recognise::{Whole, decode};
@@ -34,7 +35,7 @@ pub fn take(dataset: &mut Dataset, batch: &mut Batch, notices: &mut Vec<String>)
                 .iter()
                 .any(|event| event.attr.sample_period > 0)
     });
-    runs.sort_by_key(|it| {
+    order::sort_by_key(&mut runs, |it| {
         !recording
             .as_ref()
             .is_some_and(|first| Rc::ptr_eq(first, &it.1))
@@ -108,7 +109,7 @@ pub fn take(dataset: &mut Dataset, batch: &mut Batch, notices: &mut Vec<String>)
         notices.extend((!replaces).then(|| format!("{path} now says which core each CPU is.")));
     }
     take_wholes(dataset, batch, notices);
-    let hosts = BTreeSet::from_iter(dataset.runs.iter().map(|it| &it.1.header.features.hostname));
+    let hosts = order::distinct(dataset.runs.iter().map(|it| &it.1.header.features.hostname));
     if hosts.len() > 1 && dataset.library.forget_lists() {
         notices.push("These captures are of several hosts, so no kallsyms, perf map or jitdump is used. Open one capture with its own.".to_owned());
     }

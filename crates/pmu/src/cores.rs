@@ -36,7 +36,7 @@ pub struct Core {
 /// Every built-in core. The entries of one part are adjacent, oldest revision first.
 pub fn cores() -> &'static [Core] {
     static CORES: LazyLock<Vec<Core>> = LazyLock::new(|| {
-        data::lines(include_str!("../data/cores.tsv"))
+        data::lines(data::text!("cores.tsv"))
             .map(|line| parse(line).expect("a test reads every row of cores.tsv"))
             .collect()
     });

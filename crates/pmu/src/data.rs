@@ -5,6 +5,21 @@ use std::sync::LazyLock;
 
 use crate::{Event, Revision};
 
+/// The text of a file of `data/`, which the build has deflated.
+macro_rules! text {
+    ($name:literal) => {{
+        static TEXT: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+            $crate::data::inflate(include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))
+        });
+        TEXT.as_str()
+    }};
+}
+pub(crate) use text;
+
+pub fn inflate(packed: &[u8]) -> String {
+    std::io::read_to_string(flate2::read::DeflateDecoder::new(packed)).expect("the build wrote it")
+}
+
 const CHECKED: &str = "a test reads every line of the data files";
 
 /// A metric as written down, before its formula is tied to a core's events.
@@ -42,7 +57,7 @@ fn hex(text: &str) -> u32 {
 /// Every event that the architecture names, by code.
 pub(crate) fn common_events() -> &'static [Event] {
     static EVENTS: LazyLock<Vec<Event>> = LazyLock::new(|| {
-        lines(include_str!("../data/common-events.tsv"))
+        lines(text!("common-events.tsv"))
             .map(|line| {
                 let cells: Vec<_> = line.split('\t').collect();
                 Event {
@@ -60,7 +75,7 @@ pub(crate) fn common_events() -> &'static [Event] {
 pub(crate) fn events(id: &str) -> Vec<Event> {
     let common = common_events();
     let mut events = Vec::new();
-    for line in sections(include_str!("../data/events.txt"), |name| name == id) {
+    for line in sections(text!("events.txt"), |name| name == id) {
         let (first, rest) = line.split_once(' ').expect(CHECKED);
         let codes = rest.split(' ').flat_map(|range| {
             let (low, high) = range.split_once('-').unwrap_or((range, range));
@@ -93,21 +108,17 @@ pub(crate) fn events(id: &str) -> Vec<Event> {
 /// The vendor's metrics for one entry of `cores.tsv`.
 pub(crate) fn vendor_metrics(id: &str, from: Revision) -> Vec<Definition> {
     let exact = format!("{id}@{from}");
-    definitions(include_str!("../data/metrics.txt"), |name| {
-        name == id || name == exact
-    })
+    definitions(text!("metrics.txt"), |name| name == id || name == exact)
 }
 
 /// Our own metrics, for any of the given section names.
 pub(crate) fn common_metrics(names: &[&str]) -> Vec<Definition> {
-    definitions(include_str!("../data/common-metrics.txt"), |name| {
-        names.contains(&name)
-    })
+    definitions(text!("common-metrics.txt"), |name| names.contains(&name))
 }
 
 fn definitions(text: &str, wanted: impl Fn(&str) -> bool) -> Vec<Definition> {
     static DESCRIPTIONS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
-        lines(include_str!("../data/metric-descriptions.tsv"))
+        lines(text!("metric-descriptions.tsv"))
             .filter_map(|line| line.split_once('\t'))
             .collect()
     });
@@ -131,7 +142,7 @@ fn definitions(text: &str, wanted: impl Fn(&str) -> bool) -> Vec<Definition> {
 
 /// The mnemonics that a tool's name for an event can stand for on a core, best first.
 pub(crate) fn aliases(name: &str, id: &str) -> impl Iterator<Item = &'static str> {
-    lines(include_str!("../data/aliases.tsv"))
+    lines(text!("aliases.tsv"))
         .find_map(|line| {
             let mut cells = line.split('\t');
             let (names, mnemonics) = (cells.next()?, cells.next()?);

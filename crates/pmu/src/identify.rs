@@ -56,7 +56,7 @@ pub(crate) fn identify(cores: &[Core], text: &str) -> Result<Midr, IdentifyError
     if kinds.is_empty() {
         kinds = from_lscpu(cores, text)?;
     }
-    kinds.sort();
+    kinds.sort_unstable();
     kinds.dedup();
     match kinds[..] {
         [] => match text.parse() {
@@ -152,7 +152,7 @@ fn product(cores: &[Core], name: &str) -> Option<Result<Midr, IdentifyError>> {
         Some(start) => name.starts_with(start),
         None => name == spelling,
     };
-    let cells = data::lines(include_str!("../data/products.tsv"))
+    let cells = data::lines(data::text!("products.tsv"))
         .map(|line| line.split('\t').collect::<Vec<_>>())
         .find(|cells| cells[1].split(' ').any(fits))?;
     let own: Vec<_> = (cells[2].split(['+', '/']))

@@ -1,5 +1,7 @@
 //! Packs the events of metrics into groups that fit a core's counters.
 
+use units::order;
+
 use crate::{Basis, Input, Metric, Table};
 
 /// Groups of events to open together. Groups take turns on the PMU; within one, all counts cover the same time.
@@ -50,7 +52,7 @@ impl Plan {
         needs.retain(|events| !events.is_empty() && cost(events) <= counters);
 
         // Largest first, each into the group to which it adds least.
-        needs.sort_by_key(|events| std::cmp::Reverse(cost(events)));
+        order::sort_by_key(&mut needs, |events| std::cmp::Reverse(cost(events)));
         for events in needs {
             let merged = plan
                 .groups
@@ -64,7 +66,7 @@ impl Plan {
             }
         }
         for group in &mut plan.groups {
-            group.sort_by_key(|code| (Some(*code) != cycles, *code));
+            order::sort_by_key(group, |code| (Some(*code) != cycles, *code));
         }
         plan
     }

@@ -24,7 +24,7 @@ struct Family {
 
 static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
     let (mut families, mut descriptions) = (Vec::new(), BTreeMap::new());
-    for line in data::lines(include_str!("../data/platform.txt")) {
+    for line in data::lines(data::text!("platform.txt")) {
         let mut words = line.trim_end_matches(']').split(' ');
         let first = words.next().expect(CHECKED);
         if first.starts_with('[') {

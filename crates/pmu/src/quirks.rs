@@ -42,7 +42,7 @@ impl Quirk {
 pub fn quirks() -> &'static [Quirk] {
     static QUIRKS: LazyLock<Vec<Quirk>> = LazyLock::new(|| {
         let mut quirks = Vec::new();
-        for line in data::lines(include_str!("../data/quirks.txt")) {
+        for line in data::lines(data::text!("quirks.txt")) {
             match (
                 line.strip_prefix('['),
                 line.split_once(": "),

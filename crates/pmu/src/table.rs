@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use units::order;
+
 use crate::data::{self, Definition};
 use crate::formula::Operand;
 use crate::{Core, Event, EventName, Formula, FormulaError, Input};
@@ -111,7 +113,7 @@ impl Table {
         } else {
             (Basis::Architectural, data::common_events().to_vec())
         };
-        events.sort_by_key(|event| event.code);
+        order::sort_by_key(&mut events, |event| event.code);
         events.dedup_by_key(|event| event.code);
         let named = events
             .iter()

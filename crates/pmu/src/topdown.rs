@@ -48,7 +48,7 @@ pub(crate) fn tree(table: &Table, metrics: &[Metric]) -> Vec<Node> {
     let find = |name: &str| metrics.iter().find(|metric| metric.name == name);
     let has_slots = find("backend_bound").is_some();
     let mut nodes: Vec<Node> = Vec::new();
-    for line in data::lines(include_str!("../data/topdown.tsv")) {
+    for line in data::lines(data::text!("topdown.tsv")) {
         let cells: Vec<_> = line.split('\t').collect();
         let [name, parents, role, samples, spe, advice] = cells[..] else {
             unreachable!("a test reads every row of topdown.tsv");

@@ -92,6 +92,7 @@ impl Measure {
         match self.reading {
             Reading::Share => format::percent(value / 100.0),
             _ if self.unit == "%" => format::percent(value / 100.0),
+            _ if value == 1.0 && self.unit == self.samples => format::number(value),
             _ => format!("{} {}", format::number(value), self.unit)
                 .trim_end()
                 .to_owned(),

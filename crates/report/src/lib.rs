@@ -11,7 +11,6 @@ pub mod export;
 mod fold;
 mod layout;
 pub mod message;
-pub mod order;
 mod page;
 pub mod parameter;
 mod query;
@@ -35,7 +34,9 @@ pub use query::{Answer, Detail, Opened, Query};
 pub use table::{Cell, Column, ColumnKind, Row, Sort, Syntax, Table, Tone};
 pub use table_builder::TableBuilder;
 pub use text::plain_text;
-pub use units::{Axis, Bins, Diagnostic, FEW_SAMPLES, Role, Severity, Span, TimeUnit, format};
+pub use units::{
+    Axis, Bins, Diagnostic, FEW_SAMPLES, Role, Severity, Span, TimeUnit, format, order,
+};
 pub use view::{Link, View};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use object::{Endian, Endianness};
+use units::order;
 
 use crate::elf::Arch;
 use crate::table::{Binding, Extent, Symbols};
@@ -128,7 +129,7 @@ impl Builder {
                     lines.iter_mut().for_each(|line| {
                         line.stated = stated.start + line.stated.wrapping_sub(start)
                     });
-                    lines.sort_by_key(|line| line.stated);
+                    order::sort_by_key(&mut lines, |line| line.stated);
                     self.lines.extend(lines);
                     self.lines.push(Line {
                         stated: stated.end,
@@ -203,7 +204,7 @@ impl JitDump {
             is_whole &= builder.record(kind, Cursor { bytes, ..at }).is_some();
             at.at = bytes.len();
         }
-        builder.placements.sort_by_key(|placement| placement.time);
+        order::sort_by_key(&mut builder.placements, |placement| placement.time);
         // Moves cost the file little, so they may not cost memory without bound.
         let (mut pages, mut budget) = (HashMap::<_, Vec<_>>::new(), bytes.len() as u64 / 8);
         for placement in builder.placements.iter().filter(|it| !it.stated.is_empty()) {

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use units::order;
+
 use crate::file_name;
 use crate::redaction::Redaction;
 
@@ -102,7 +104,7 @@ impl Sources {
     pub fn redacted(&self, redaction: &Redaction) -> Self {
         let mut all: Vec<&Source> = self.0.values().flatten().collect();
         all.retain(|_| !redaction.hidden().source);
-        all.sort_by_key(|source| &source.path);
+        order::sort_by_key(&mut all, |source| &source.path);
         let mut shown = Self::default();
         for source in all {
             let path = redaction.source_path(&source.path);

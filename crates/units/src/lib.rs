@@ -1,10 +1,11 @@
-//! Plain values that every layer shares, from the model to the page.
+//! Plain values that every layer shares, from the decoders to the page.
 //!
 //! Links and report files store them: a field or variant may be added, with a default, but never renamed or removed.
 
 mod axis;
 mod diagnostic;
 pub mod format;
+pub mod order;
 mod role;
 
 pub use axis::{Axis, Bins, Span, TimeUnit};

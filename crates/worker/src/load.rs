@@ -81,7 +81,7 @@ pub fn enqueue(caller: Caller, role: Role, sources: Vec<Source>, blobs: &Array) 
         (path, url.map_or_else(blob, Place::Url))
     };
     let mut files: Vec<_> = (0..).zip(sources).map(file).collect();
-    files.sort_by(|a, b| a.0.cmp(&b.0));
+    report::order::sort_by(&mut files, |a, b| a.0.cmp(&b.0));
     let (stop, stopped) = AbortHandle::new_pair();
     let job = Rc::new(Job {
         caller,

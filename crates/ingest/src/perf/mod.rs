@@ -14,7 +14,7 @@ use perfdata::attr::flag;
 use perfdata::{
     Aux, AuxtraceInfo, Header, LossKind, Reader, Record, Sample, Sideband, SidebandBuilder,
 };
-use units::{Diagnostic, format};
+use units::{Diagnostic, format, order};
 
 use crate::builder::Builder;
 use crate::loader::{Loader, out_of_memory};
@@ -229,7 +229,7 @@ fn add_samples(
             .map(|(index, builder)| (index, None, builder)),
     );
     let is_auxiliary = |index: usize| header.events.get(index).is_some_and(memory::is_auxiliary);
-    all.sort_by_key(|&(index, ..)| (is_auxiliary(index), index));
+    order::sort_by_key(&mut all, |&(index, ..)| (is_auxiliary(index), index));
     let mut left_out = 0;
     for (index, combined, mut builder) in all {
         let is_combined = combined.is_some();

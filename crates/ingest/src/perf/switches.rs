@@ -148,7 +148,7 @@ impl Switches {
         } else {
             OffCpu
         };
-        self.lives.sort_by_key(|(tid, life)| (*tid, life.time()));
+        units::order::sort_by_key(&mut self.lives, |(tid, life)| (*tid, life.time()));
         let (mut identities, mut changes) = (Vec::new(), Vec::new());
         for (tid, mut switches) in BTreeMap::from_iter(self.by_tid) {
             switches.sort_by_key(|it| it.time());

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use units::order;
+
 use super::region::{Region, section};
 use super::simpleperf;
 use crate::bytes::Cursor;
@@ -185,6 +187,6 @@ fn node_memory(at: &mut Cursor) -> Option<Vec<(Range<u64>, u32)>> {
             }
         }
     }
-    ranges.sort_by_key(|it| it.0.start);
+    order::sort_by_key(&mut ranges, |it| it.0.start);
     Some(ranges)
 }

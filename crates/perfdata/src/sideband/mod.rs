@@ -11,6 +11,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use units::order;
 
 use crate::*;
 pub use join::SidebandJoiner;
@@ -314,10 +315,10 @@ impl SidebandBuilder {
                 .losses
                 .extend(found.map(|(_, kind)| Loss { id: aux.id, kind }));
         }
-        sideband.aux.sort_by_key(|aux| aux.id.time);
-        sideband.losses.sort_by_key(|loss| loss.id.time);
-        sideband.ksymbols.sort_by_key(|symbol| symbol.id.time);
-        sideband.text_pokes.sort_by_key(|poke| poke.id.time);
+        order::sort_by_key(&mut sideband.aux, |aux| aux.id.time);
+        order::sort_by_key(&mut sideband.losses, |loss| loss.id.time);
+        order::sort_by_key(&mut sideband.ksymbols, |symbol| symbol.id.time);
+        order::sort_by_key(&mut sideband.text_pokes, |poke| poke.id.time);
         sideband
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use units::order;
 
 use super::cost::{Cost, slot};
 use super::parts::Parts;
@@ -307,7 +308,7 @@ impl Profile {
         let mut waiting: Vec<_> = roots
             .map(|(thread, &root)| (thread as u32, 0, root))
             .collect();
-        waiting.sort_by_key(weight);
+        order::sort_by_key(&mut waiting, weight);
         let mut branches = Vec::new();
         while let Some((thread, depth, index)) = waiting.pop() {
             if totals[index as usize] != Default::default() {
@@ -324,7 +325,7 @@ impl Profile {
                         .iter()
                         .map(|&child| (thread, depth + 1, child)),
                 );
-                waiting[first..].sort_by_key(weight);
+                order::sort_by_key(&mut waiting[first..], weight);
             }
         }
         branches

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use units::order;
+
 use crate::calls::Stack;
 use crate::flow::Decoder;
 use crate::{Chart, Cost, GapCount, Pace, WholeCall};
@@ -58,7 +60,7 @@ impl Index {
 
     /// Sorts calls into groups between which a pass can skip to a checkpoint.
     pub fn legs(&self, mut calls: Vec<WholeCall>) -> Vec<Vec<WholeCall>> {
-        calls.sort_by_key(|call| call.time.start);
+        order::sort_by_key(&mut calls, |call| call.time.start);
         let (mut legs, mut end) = (Vec::<Vec<WholeCall>>::new(), 0);
         for call in calls {
             let from = self

@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 
-use crate::{Flame, FlameTrack, Frame, Look, Span, format};
+use crate::{Flame, FlameTrack, Frame, Look, Span, format, order};
 
 /// Frames this far apart, as a part of the whole width, first join one crowd.
 const NEAR: u64 = 256;
@@ -31,7 +31,7 @@ pub fn tracks(flame: &mut Flame, most: usize) {
     let mut tracks: Vec<_> = flame.tracks.drain(..).enumerate().collect();
     tracks.sort_by_cached_key(|(_, track)| rank(track));
     tracks.truncate(most);
-    tracks.sort_by_key(|(at, _)| *at);
+    order::sort_by_key(&mut tracks, |(at, _)| *at);
     flame
         .tracks
         .extend(tracks.into_iter().map(|(_, track)| track));
@@ -45,7 +45,7 @@ fn chosen(flame: &Flame, most: usize) -> Vec<Vec<bool>> {
         .flat_map(|(track, it)| (0..it.frames.len()).map(move |at| (track, at)))
         .collect();
     let width = |id: Id| frame(id).span.within(flame.span).map_or(0, Span::len);
-    ids.sort_by_key(|&id| (Reverse(width(id)), frame(id).depth));
+    order::sort_by_key(&mut ids, |&id| (Reverse(width(id)), frame(id).depth));
     let with = |look: Look| {
         ids.iter()
             .copied()
@@ -157,7 +157,7 @@ pub fn frames(flame: &mut Flame, most: usize) -> bool {
         return false;
     }
     for track in &mut flame.tracks {
-        track.frames.sort_by_key(|it| (it.depth, it.span.0));
+        order::sort_by_key(&mut track.frames, |it| (it.depth, it.span.0));
     }
     let (is_kept, mut near) = (
         chosen(flame, most * 2 / 3),

@@ -1,6 +1,7 @@
 //! The order in which a report gives way. docs/sharing.md states it for users.
 
 use crate::Detail;
+use crate::order;
 
 /// How much of a tab or of the timeline is kept.
 #[derive(Clone, Copy)]
@@ -144,7 +145,7 @@ pub fn ladder(tabs: &[&str], current: usize, is_file: bool) -> Vec<Plan> {
     };
     let rank = |&at: &usize| MAIN_TABS.iter().position(|&main| main == tabs[at]);
     let mut others: Vec<_> = (0..tabs.len()).filter(|&at| at != current).collect();
-    others.sort_by_key(|at| std::cmp::Reverse(rank(at).unwrap_or(ALL)));
+    order::sort_by_key(&mut others, |at| std::cmp::Reverse(rank(at).unwrap_or(ALL)));
     let (minor, main) = others.split_at(others.partition_point(|at| rank(at).is_none()));
 
     let capture: Vec<_> = main

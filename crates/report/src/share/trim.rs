@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::limits::LIST;
 use super::plan::{Grade, WIDE};
+use crate::order;
 use crate::{
     Band, Bar, Body, Cell, ColumnKind, Diagnostic, Finding, Flame, Measure, Panel, Reading, Series,
     Span, Summary, Table, Timeline, Track, View, format, parameter,
@@ -245,7 +246,7 @@ pub fn summary(summary: &mut Summary, grade: Grade) {
 /// Leaves one band of a kind for each `step`. Those that fill most of their stretch join, and else the widest stands
 /// for them, since joining would hatch time in which nothing was lost.
 fn merge(bands: &mut Vec<Band>, step: u64) {
-    bands.sort_by_key(|band| (band.lost, band.wait, band.span.0));
+    order::sort_by_key(bands, |band| (band.lost, band.wait, band.span.0));
     let place = |band: &Band| (band.lost, band.wait, band.span.0 / step.max(1));
     let one = |run: &[Band]| {
         let mut band = run.iter().max_by_key(|it| it.span.len())?.clone();

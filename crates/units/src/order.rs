@@ -1,4 +1,5 @@
-//! A stable sort whose code exists once. Each use of the standard one adds 4 kB to the page.
+//! A stable sort whose code exists once. Each use of the standard one adds 4 kB, which only
+//! a list of records or sites repays.
 
 use std::cmp::Ordering;
 
@@ -27,6 +28,14 @@ pub fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
 
 pub fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
     sort_by(items, |a, b| key(a).cmp(&key(b)));
+}
+
+/// Each item once, in order. Collecting a `BTreeSet` would add a sort too.
+pub fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut all = Vec::from_iter(items);
+    sort_by(&mut all, T::cmp);
+    all.dedup();
+    all
 }
 
 #[cfg(test)]
