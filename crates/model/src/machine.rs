@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use pmu::{Catalog, Core, Midr};
 use spe::SourceTable;
+use units::order;
 
 use crate::assumptions::Assumptions;
 use crate::dataset::Dataset;
@@ -59,7 +60,7 @@ fn node_ranges(lists: &[(u32, String)]) -> Vec<(RangeInclusive<u32>, u32)> {
         .iter()
         .flat_map(|(node, cpus)| cpus.split(',').filter_map(range).map(|it| (it, *node)));
     let mut ranges = Vec::from_iter(ranges);
-    ranges.sort_by_key(|it| *it.0.start());
+    order::sort_by_key(&mut ranges, |it| *it.0.start());
     ranges
 }
 
@@ -248,7 +249,7 @@ impl Machine {
                     .zip(chosen.revision)
                     .is_none_or(|(a, b)| a == b)
         };
-        let kinds = BTreeSet::from_iter(self.by_cpu.values().copied());
+        let kinds = order::distinct(self.by_cpu.values().copied());
         if let Some(chosen) = chosen.filter(|_| kinds.len() > 1) {
             // The CPUs stay apart. The choice can name the one kind that has no table.
             let same = kinds.iter().copied().find(|&own| agrees(own, chosen));
@@ -320,7 +321,7 @@ impl Machine {
             clusters.entry(midr).or_default().push(cpu);
         }
         let mut clusters: Vec<_> = clusters.into_iter().collect();
-        clusters.sort_by_key(|(_, cpus)| cpus[0]);
+        order::sort_by_key(&mut clusters, |(_, cpus)| cpus[0]);
         if clusters.is_empty() {
             // On mixed cores, one MIDR describes only one of the PMUs.
             let rest = self

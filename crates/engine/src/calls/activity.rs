@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use pt::{Listing, Packet, Tally};
-use units::{Bins, Span};
+use units::{Bins, Span, order};
 
 use super::selected::{Calls, group_of, passes};
 use crate::cache::Cached;
@@ -263,7 +263,7 @@ impl Calls<'_> {
         let passing = Vec::from_iter(filters.iter().map(|it| self.under(it.clone()).passing()));
         let mut all = vec![vec![vec![0.0; bins.len()]; wanted.len()]; filters.len()];
         let stays = self.stays().filter(|it| row(it.0).is_some());
-        for stream in BTreeSet::from_iter(stays.map(|it| it.1.stream)) {
+        for stream in order::distinct(stays.map(|it| it.1.stream)) {
             self.scan(
                 stream,
                 bins.span(),
@@ -308,7 +308,7 @@ impl Calls<'_> {
             *sums.entry(group_of(&groups, context)).or_default() += branches.0[context as usize];
         }
         let mut sums = Vec::from_iter(sums.into_iter().filter(|it| it.1 >= 0.5));
-        sums.sort_by(|a, b| b.1.total_cmp(&a.1));
+        order::sort_by(&mut sums, |a, b| b.1.total_cmp(&a.1));
         let largest = sums.iter().take(most);
         largest.map(|it| groups.group(it.0.into())).collect()
     }

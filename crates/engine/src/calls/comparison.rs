@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use units::Role;
+use units::{Role, order};
 
 use super::selected::Calls;
 use crate::dimension::FUNCTION;
@@ -81,7 +81,7 @@ impl Calls<'_> {
         };
         let mut rows = Vec::from_iter(by_name.into_iter().map(matched));
         let size = |pair: Option<[u64; 2]>| pair.map(|[before, after]| before.abs_diff(after));
-        rows.sort_by_key(|it| {
+        order::sort_by_key(&mut rows, |it| {
             std::cmp::Reverse((size(it.ran.self_time), size(it.ran.instructions)))
         });
         TraceComparison {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use model::ThreadState;
 use pt::{Branch, Dissection, Pass, WholeCall};
-use units::Span;
+use units::{Span, order};
 
 use super::durations::Cohort;
 use super::flow::SLICE;
@@ -286,7 +286,7 @@ impl Calls<'_> {
         own.extend(parts_of(&nodes, 0, function, 1, least));
         let (mut parts, mut waiting) = (vec![whole], Vec::new());
         loop {
-            own.sort_by(|a, b| a.0.extra().total_cmp(&b.0.extra()));
+            order::sort_by(&mut own, |a, b| a.0.extra().total_cmp(&b.0.extra()));
             waiting.append(&mut own);
             let Some((part, node)) = waiting.pop() else {
                 return Contrast { parts, anatomies };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use units::{FEW_SAMPLES, Role};
+use units::{FEW_SAMPLES, Role, order};
 
 use super::noise::{Change, Moments};
 use super::squares::{Squaring, add_pair};
@@ -258,7 +258,7 @@ impl Comparison {
             )
         };
         let mut ranked = Vec::from_iter(by_name.into_iter().map(rank));
-        ranked.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
+        order::sort_by(&mut ranked, |a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
         comparison.changed = ranked.partition_point(|it| it.0);
         comparison.rows = ranked.into_iter().map(|it| it.2).collect();
         comparison

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::hot::{HotLoop, nest, with_amounts};
 use crate::calls::{Calls, Contrast};
+use units::order;
 
 /// A loop is listed if it gains this share of its iterations, and its function, with the callees, this share of the
 /// instructions that slow calls gain.
@@ -61,6 +62,8 @@ pub fn extra_iterations(trace: &Calls, contrast: &Contrast) -> Vec<ExtraIteratio
             }
         }
     }
-    all.sort_by(|a, b| extra(b.instructions).total_cmp(&extra(a.instructions)));
+    order::sort_by(&mut all, |a, b| {
+        extra(b.instructions).total_cmp(&extra(a.instructions))
+    });
     all
 }

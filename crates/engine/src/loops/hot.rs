@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use model::loops::{Arithmetic, Loop, Nest};
 use model::{Code, Function};
+use units::order;
 
 use super::figures::{Lanes, Trips};
 use crate::cache::Cached;
@@ -82,7 +83,7 @@ impl Loops {
         };
         let paths = Vec::from_iter(all.iter().map(path));
         let mut all = Vec::from_iter(paths.into_iter().zip(all));
-        all.sort_by(|a, b| a.0.cmp(&b.0));
+        order::sort_by(&mut all, |a, b| a.0.cmp(&b.0));
         let all = all.into_iter().map(|it| it.1).collect();
         Self { all, whole }
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use counters::Run;
 use model::{Assumptions, Counts, State};
-use pmu::{EventName, Metric};
+use pmu::{EventName, Metric, Midr};
+use units::order;
 
 use super::event_set::{EventSet, Part, seconds_in};
 use super::operands::{Binder, Extras};
@@ -43,6 +44,20 @@ pub(super) fn seconds(counts: &Counts, number: usize, totals: &Totals) -> Vec<Op
         }
     }
     all
+}
+
+fn core_of(
+    topology: &Topology,
+    pmu: Option<&str>,
+    cluster: u32,
+    is_unplaced: bool,
+) -> Option<Midr> {
+    match pmu {
+        Some(pmu) => topology.machine.of_pmu(pmu),
+        None if is_unplaced => topology.machine.unplaced(),
+        None if topology.splits_by_pmu => topology.cluster_midr(cluster),
+        None => topology.machine.midr(None),
+    }
 }
 
 /// `totals` are those of the whole run.
@@ -85,14 +100,8 @@ pub(super) fn event_sets(
     let bare = [((0, None, String::new()), Vec::new())];
     for ((cluster, pmu, modifiers), members) in families.into_iter().take(MOST_FAMILIES).chain(bare)
     {
-        let midr = match pmu {
-            Some(pmu) => topology.machine.of_pmu(pmu),
-            None if cluster == 0 && !members.is_empty() && counts.pmus.len() < 2 => {
-                topology.machine.unplaced()
-            }
-            None if topology.splits_by_pmu => topology.cluster_midr(cluster),
-            None => topology.machine.midr(None),
-        };
+        let is_unplaced = cluster == 0 && !members.is_empty() && counts.pmus.len() < 2;
+        let midr = core_of(topology, pmu, cluster, is_unplaced);
         let tables = midr.map_or_else(
             || topology.fallback.clone(),
             |midr| tables(engine, Some(midr)),
@@ -156,7 +165,7 @@ fn label(sets: Vec<EventSet>) -> Vec<EventSet> {
     label_cores(&mut sets);
     let mut names = Vec::from_iter(uncore.iter().flat_map(|set| &set.table.metrics));
     let count = names.len();
-    names.sort_by_key(|metric| &metric.name);
+    order::sort_by_key(&mut names, |metric| &metric.name);
     names.dedup_by_key(|metric| &metric.name);
     if names.len() < count {
         for set in &mut uncore {

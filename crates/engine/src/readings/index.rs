@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use counters::Place;
 use model::{Assumptions, Context, Counts, Machine, Task};
 use rustc_hash::FxHashMap;
-use units::Axis;
+use units::{Axis, order};
 
 use super::binding;
 use super::event_set::EventSet;
@@ -57,7 +57,7 @@ impl RunIndex {
         let mut seen = BTreeSet::new();
         let cgroups = used.iter().map(|at| &place(at).cgroup);
         let cgroups = cgroups.filter(|it| seen.insert(*it)).cloned().collect();
-        used.sort_by_key(|at| place(at).cpu);
+        order::sort_by_key(&mut used, |at| place(at).cpu);
         let numbered = || used.iter().map(place).zip(0..);
         let task = |(place, index): (&Place, u32)| {
             let (name, tid) = place.thread.clone().unzip();

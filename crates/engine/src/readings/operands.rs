@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use counters::Run;
 use model::State;
 use pmu::{EventName, Input, Metric, Table};
+use units::order;
 
 use super::event_set::{Bound, Bridge, Operand};
 
@@ -100,7 +101,7 @@ impl Binder<'_> {
             })
         };
         let mut ranks: Vec<_> = groups.keys().map(|&group| rank(group)).collect();
-        ranks.sort_by_key(|&rank| Reverse(rank));
+        order::sort_by_key(&mut ranks, |&rank| Reverse(rank));
         let fullest = ranks.iter().take_while(|rank| rank.0 == ranks[0].0);
         let leads = fullest.take(MOST_LEADS).map(|rank| rank.1.0);
         let lead = leads.min_by_key(|&lead| {
@@ -125,7 +126,7 @@ impl Binder<'_> {
 
     /// Adds what scales each other pass to the leading one.
     pub fn bridged(&self, mut operands: Vec<Operand>, pass: u32) -> Bound {
-        let others = BTreeSet::from_iter(operands.iter().filter_map(Operand::pass));
+        let others = order::distinct(operands.iter().filter_map(Operand::pass));
         let mut bridges = Vec::new();
         for other in others.into_iter().filter(|&other| other != pass) {
             let shared = self.shared(pass, other).map(|(name, pair)| {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::name_in;
 use pmu::Metric;
-use units::Role;
+use units::{Role, order};
 
 use super::event_set::EventSet;
 use super::selected::Readings;
@@ -111,7 +111,7 @@ impl Readings<'_> {
             .useful_sets()
             .flat_map(|set| set.available().map(|metric| &set.table.metrics[metric]));
         let mut metrics: Vec<_> = all.filter(|metric| seen.insert(&metric.name)).collect();
-        metrics.sort_by_key(|metric| rank(metric));
+        order::sort_by_key(&mut metrics, |metric| rank(metric));
         metrics
     }
 

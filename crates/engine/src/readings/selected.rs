@@ -291,7 +291,7 @@ impl<'a> Readings<'a> {
             .into_iter()
             .map(|it| &self.place(it).cgroup)
             .collect();
-        cgroups.sort();
+        cgroups.sort_unstable();
         cgroups.dedup();
         let sums = self.fold(&self.intervals, cgroups.len(), |_, context| {
             cgroups

@@ -25,6 +25,7 @@ mod row_set;
 mod rows;
 mod segments;
 mod selected;
+mod site_counts;
 mod source;
 mod split;
 mod sums;

@@ -154,7 +154,7 @@ impl<K: Fn(Row) -> u64> Aggregate for Sorting<'_, K> {
     }
 
     fn finish(&self, mut found: Vec<Rank>) -> Sorted {
-        found.sort();
+        found.sort_unstable();
         Sorted(found.iter().map(|rank| rank.2).collect())
     }
 

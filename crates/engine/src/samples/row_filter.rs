@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::OnceLock;
 
 use model::{CHUNK_ROWS, Chunk, Marks, Profile, SampledOp};
-use units::Span;
+use units::{Span, order};
 
 use super::row_set::RowSet;
 use super::rows::chunk_number;
@@ -161,7 +161,7 @@ impl RowFilter {
                 .map(|word| having(word, facets, &groups)),
         );
         clauses.retain(|tests| !tests.iter().any(Test::passes_all));
-        clauses.sort_by_key(|tests| tests.iter().map(Test::cost).max());
+        order::sort_by_key(&mut clauses, |tests| tests.iter().map(Test::cost).max());
         let by_table = clauses
             .iter()
             .flatten()

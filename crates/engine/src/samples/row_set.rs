@@ -78,7 +78,7 @@ impl RowSet {
         match marks.common(column) {
             Some(true) => return self,
             Some(false) => {}
-            None => column.look_up(marks, &mut marked.0),
+            None => marks.look_up(column, &mut marked.0),
         }
         self.intersection(&marked)
     }

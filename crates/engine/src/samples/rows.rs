@@ -135,6 +135,16 @@ pub(super) struct Columns<'a> {
     pub latencies: &'a [u32],
 }
 
+impl Columns<'_> {
+    pub fn skip(self, rows: usize) -> Self {
+        Self {
+            sites: &self.sites[rows..],
+            ops: &self.ops[rows..],
+            latencies: &self.latencies[rows..],
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

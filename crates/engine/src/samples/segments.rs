@@ -19,7 +19,7 @@ const MOST_SEGMENTS: usize = 16;
 
 /// A table of sums over some chunks.
 pub(super) trait Summed: Cached + Send + Sync {
-    /// About how many entries it has.
+    /// About how large it is, in entries of 16 bytes.
     fn entries(profile: &Profile) -> usize;
 
     fn empty(profile: &Profile) -> Self;

@@ -1,13 +1,11 @@
 //! The fast path for totals: one pass counts the records by operation, context and latency.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use model::{CHUNK_ROWS, Context, Profile, SampledOp};
 
 use super::rows::{Rows, values};
 use super::segments::Summed;
-use super::selected::Samples;
 use super::tallies::Narrow;
 use crate::cache::Cached;
 use crate::tally::Tally;
@@ -15,6 +13,7 @@ use crate::tally::Tally;
 /// SPE's counters have at most 16 bits. Longer latencies of ordinary samples share the last entry.
 const MOST_LATENCY: u64 = 0xffff;
 
+#[derive(Clone)]
 pub struct Sums {
     pub(super) by_op: Vec<u64>,
     pub(super) by_context: Vec<u64>,
@@ -82,36 +81,33 @@ fn count_pairs(by_op: &mut [u64], by_latency: &mut [u64], ops: &[u32], latencies
     last_ops.iter().zip(last_latencies).for_each(count);
 }
 
+/// How many are told apart.
+fn latencies(profile: &Profile) -> usize {
+    let longest = profile.chunks.iter().map(|it| it.latency.most()).max();
+    longest.unwrap_or(0).min(MOST_LATENCY) as usize + 1
+}
+
 impl Summed for Sums {
     fn entries(profile: &Profile) -> usize {
-        profile.contexts.len() + MOST_LATENCY as usize / 2
+        (profile.contexts.len() + latencies(profile)) / 2
     }
 
     fn empty(profile: &Profile) -> Self {
-        let longest = profile
-            .chunks
-            .iter()
-            .map(|chunk| chunk.latency.most())
-            .max();
         Self {
             by_op: vec![0; profile.ops.len()],
             by_context: vec![0; profile.contexts.len()],
-            by_latency: vec![0; longest.unwrap_or(0).min(MOST_LATENCY) as usize + 1],
+            by_latency: vec![0; latencies(profile)],
             all: Tally::default(),
         }
     }
 
     fn add_records(&mut self, rows: Rows, _: &[Narrow]) {
         let (mut ops, mut latencies) = ([0; CHUNK_ROWS], [0; CHUNK_ROWS]);
-        count_pairs(
-            &mut self.by_op,
-            &mut self.by_latency,
+        self.count_rows(
+            rows,
             values(&rows.chunk.op, rows.indexes, &mut ops),
             values(&rows.chunk.latency, rows.indexes, &mut latencies),
         );
-        for (context, run) in rows.runs() {
-            self.by_context[context] += run.indexes.len() as u64;
-        }
     }
 
     fn add_sums(&mut self, other: &Self) {
@@ -128,8 +124,15 @@ impl Summed for Sums {
 }
 
 impl Sums {
+    pub(super) fn count_rows(&mut self, rows: Rows, ops: &[u32], latencies: &[u32]) {
+        count_pairs(&mut self.by_op, &mut self.by_latency, ops, latencies);
+        for (context, run) in rows.runs() {
+            self.by_context[context] += run.indexes.len() as u64;
+        }
+    }
+
     /// That of SPE records, which the counts tell without a look at each site.
-    fn total(&self, profile: &Profile) -> Tally {
+    pub(super) fn total(&self, profile: &Profile) -> Tally {
         let of_op = |(op, &records): (&SampledOp, &u64)| Tally {
             counts: Tally::of(op).counts.map(|flag| flag * records),
             weight: records,
@@ -142,23 +145,5 @@ impl Sums {
                 .sum(),
             ..profile.ops.iter().zip(&self.by_op).map(of_op).sum()
         }
-    }
-}
-
-impl Samples<'_> {
-    pub async fn sums(&self) -> Rc<Sums> {
-        let samples = self.simplified();
-        if let Some(sums) = self.engine.kept(&samples.key(())) {
-            return sums;
-        }
-        let of_sites = match self.profile.is_spe {
-            true => None,
-            false => Some(self.site_tallies().await.total()),
-        };
-        let finish = |sums: Sums| Sums {
-            all: of_sites.unwrap_or_else(|| sums.total(self.profile)),
-            ..sums
-        };
-        samples.summed(finish).await
     }
 }

@@ -13,7 +13,7 @@ use crate::groups::Keys;
 use crate::measure::{Formula, Measure, Term};
 use crate::query::Query;
 use crate::table::{Amounts, Occupied, RowKeys, Table};
-use crate::tally::Tally;
+use crate::tally::{Count, Tally};
 
 struct OfTallies {
     tallies: Rc<Tallies>,
@@ -104,8 +104,14 @@ impl Samples<'_> {
     }
 
     async fn of_tallies(&self, by: Dimension, plain: &Plain<'_>, measures: &[Measure]) -> Table {
+        let mut terms = measures
+            .iter()
+            .filter_map(Measure::definition)
+            .flat_map(|it| it.terms);
+        let only_records =
+            terms.all(|it| matches!(it, Term::Weight | Term::Counts([Count::Records])));
         let (tallies, all, measures) = (
-            self.tallies(by).await,
+            self.rolled_up(by, only_records).await,
             self.sums().await.all,
             measures.to_vec(),
         );

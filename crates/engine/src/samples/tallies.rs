@@ -76,7 +76,7 @@ impl Reader {
 }
 
 /// A table of more entries than this is not in the cache.
-const LARGE: usize = 1 << 19;
+pub(super) const LARGE: usize = 1 << 19;
 
 fn zeroed(len: usize) -> Vec<Narrow> {
     let spare = (len > LARGE).then(spare::take::<Vec<Narrow>>).flatten();
@@ -94,11 +94,38 @@ impl Drop for Tallies {
     }
 }
 
+/// What no longer fits a [`Narrow`].
+#[derive(Clone, Default)]
+struct Spilled {
+    tallies: FxHashMap<u32, Tally>,
+    /// A bit for each of their indexes, which spares the others a lookup.
+    bits: Vec<u64>,
+}
+
+impl Spilled {
+    #[inline]
+    fn get(&self, index: usize) -> Option<&Tally> {
+        let has = self.bits.get(index / 64)? >> (index % 64) & 1 == 1;
+        has.then(|| &self.tallies[&(index as u32)])
+    }
+
+    fn entry(&mut self, index: u32) -> &mut Tally {
+        let word = index as usize / 64;
+        self.bits.resize(self.bits.len().max(word + 1), 0);
+        self.bits[word] |= 1 << (index % 64);
+        self.tallies.entry(index).or_default()
+    }
+
+    fn indexes(&self) -> impl Iterator<Item = usize> {
+        self.tallies.keys().map(|&index| index as usize)
+    }
+}
+
 /// With many sites a pass waits on memory. Most have few records, so each has 16 bytes, and only a busy one spills.
 #[derive(Clone)]
 pub struct Tallies {
     narrow: Vec<Narrow>,
-    spilled: FxHashMap<u32, Tally>,
+    spilled: Spilled,
     /// The weight and latency of ordinary samples, which have no bound. Empty for SPE, whose counters have at most 16 bits.
     amounts: Vec<[u64; 2]>,
     /// Empty unless the profile is weighted.
@@ -113,7 +140,7 @@ impl Tallies {
     fn empty(len: usize, is_spe: bool, is_weighted: bool) -> Self {
         Self {
             narrow: zeroed(len),
-            spilled: FxHashMap::default(),
+            spilled: Spilled::default(),
             amounts: vec![[0; 2]; if is_spe { 0 } else { len }],
             weighted: vec![Weighted::default(); if is_weighted { len } else { 0 }],
         }
@@ -128,7 +155,21 @@ impl Tallies {
             (all.weighted.get_mut(at).into_iter()).for_each(|it| *it = tally.weighted);
             all.narrow[at] = Narrow(u32x4::from_array([1, 0, 0, 0]));
             (tally.counts[0], tally.weight) = (tally.records() - 1, tally.weight.saturating_sub(1));
-            all.spilled.insert(index, tally);
+            *all.spilled.entry(index) = tally;
+        }
+        all
+    }
+
+    /// Of SPE records, with no other count and no latency.
+    pub(super) fn of_records(counts: impl ExactSizeIterator<Item = u64>) -> Self {
+        let mut all = Self::empty(counts.len(), true, false);
+        for (index, records) in (0..).zip(counts) {
+            let fitting = records.min(u8::MAX.into());
+            all.narrow[index as usize] = Narrow(u32x4::from_array([fitting as u32, 0, 0, 0]));
+            if records > fitting {
+                let rest = all.spilled.entry(index);
+                (rest.counts[0], rest.weight) = (records - fitting, records - fitting);
+            }
         }
         all
     }
@@ -144,7 +185,7 @@ impl Tallies {
     #[inline]
     pub fn get(&self, index: usize) -> Tally {
         let mut tally = self.narrow[index].widen();
-        if let Some(&spilled) = self.spilled.get(&(index as u32)) {
+        if let Some(&spilled) = self.spilled.get(index) {
             tally += spilled;
         }
         if let Some(&[weight, latency]) = self.amounts.get(index) {
@@ -161,7 +202,7 @@ impl Tallies {
         }
         let spilled = self
             .spilled
-            .get(&(index as u32))
+            .get(index)
             .and_then(|it| reader.term.of_tally(it));
         reader.of(self.narrow[index]) + spilled.unwrap_or(0)
     }
@@ -206,7 +247,7 @@ impl Tallies {
             false => Vec::from_iter(self.occupied()),
         };
         found.retain(|&index| self.narrow[index].records() > 0);
-        found.extend(self.spilled.keys().map(|&index| index as usize));
+        found.extend(self.spilled.indexes());
         found.sort_unstable();
         found.dedup();
         let places = top(found.iter().map(|&index| self.read(index, reader)), most);
@@ -223,15 +264,10 @@ impl Tallies {
     pub fn with_records(&self, least: u8) -> Vec<usize> {
         let mut all =
             Vec::from_iter((0..self.len()).filter(|&index| self.narrow[index].records() >= least));
-        all.extend(
-            self.spilled
-                .keys()
-                .map(|&index| index as usize)
-                .filter(|&it| {
-                    self.narrow[it].records() < least && self.get(it).records() >= least.into()
-                }),
-        );
-        all.sort();
+        all.extend(self.spilled.indexes().filter(|&it| {
+            self.narrow[it].records() < least && self.get(it).records() >= least.into()
+        }));
+        all.sort_unstable();
         all
     }
 
@@ -241,40 +277,41 @@ impl Tallies {
         all.get(0)
     }
 
-    #[inline(always)]
-    fn add(narrow: &mut [Narrow], spilled: &mut FxHashMap<u32, Tally>, index: u32, more: Narrow) {
-        #[cold]
-        fn spill(spilled: &mut FxHashMap<u32, Tally>, index: u32, full: Narrow) {
-            *spilled.entry(index).or_default() += full.widen();
+    #[cold]
+    fn spill(&mut self, index: u32) {
+        let full = std::mem::take(&mut self.narrow[index as usize]);
+        *self.spilled.entry(index) += full.widen();
+    }
+
+    /// Adds records until one meets a full tally, and says how many it added.
+    #[inline(never)]
+    fn add_until_full(narrow: &mut [Narrow], columns: Columns, ops: &[Narrow], mask: u32) -> usize {
+        let records = columns.sites.iter().zip(columns.ops).zip(columns.latencies);
+        for (done, ((&site, &op), &latency)) in records.enumerate() {
+            let sum = &mut narrow[site as usize];
+            if sum.records() == u8::MAX {
+                return done;
+            }
+            sum.0 += ops[op as usize].0 | u32x4::from_array([0, 0, 0, latency & mask]);
         }
-        let sum = &mut narrow[index as usize];
-        if sum.records().checked_add(more.records()).is_none() {
-            spill(spilled, index, std::mem::take(sum));
-        }
-        sum.0 += more.0;
+        columns.sites.len()
     }
 
     /// Adds records by their site. `ops` has what each operation adds.
-    #[inline(never)]
-    pub(super) fn add_rows(&mut self, rows: Rows, columns: Columns, ops: &[Narrow]) {
-        let (narrow, spilled) = (&mut self.narrow[..], &mut self.spilled);
-        let mask = if self.amounts.is_empty() {
-            u32::from(u16::MAX)
-        } else {
-            0
-        };
-        if narrow.len() > LARGE {
+    pub(super) fn add_rows(&mut self, rows: Rows, mut columns: Columns, ops: &[Narrow]) {
+        let mask = u32::from(u16::MAX) * u32::from(self.amounts.is_empty());
+        if self.len() > LARGE {
             // With no branch on what they load, the cache misses overlap.
-            let ahead = columns
-                .sites
-                .iter()
-                .map(|&site| narrow[site as usize].records());
+            let narrow = &self.narrow[..];
+            let ahead = (columns.sites.iter()).map(|&site| narrow[site as usize].records());
             std::hint::black_box(ahead.fold(0, |all, records| all | records));
         }
-        for ((&site, &op), &latency) in columns.sites.iter().zip(columns.ops).zip(columns.latencies)
-        {
-            let one = Narrow(ops[op as usize].0 | u32x4::from_array([0, 0, 0, latency & mask]));
-            Self::add(narrow, spilled, site, one);
+        loop {
+            columns = columns.skip(Self::add_until_full(&mut self.narrow, columns, ops, mask));
+            match columns.sites.first() {
+                Some(&full) => self.spill(full),
+                None => break,
+            }
         }
         if !self.amounts.is_empty() {
             rows.iter()
@@ -308,14 +345,19 @@ impl Tallies {
         target: impl Fn(usize) -> u32,
     ) {
         for (index, &more) in indexes.clone().zip(&other.narrow[indexes.clone()]) {
-            Self::add(&mut self.narrow, &mut self.spilled, target(index), more);
+            let target = target(index);
+            if self.narrow[target as usize].records() > u8::MAX - more.records() {
+                self.spill(target);
+            }
+            self.narrow[target as usize].0 += more.0;
         }
         for (&index, &more) in other
             .spilled
+            .tallies
             .iter()
             .filter(|it| indexes.contains(&(*it.0 as usize)))
         {
-            *self.spilled.entry(target(index as usize)).or_default() += more;
+            *self.spilled.entry(target(index as usize)) += more;
         }
         for (index, &more) in other
             .amounts
@@ -343,7 +385,8 @@ impl Cached for Tallies {
         size_of_val(&*self.narrow)
             + size_of_val(&*self.amounts)
             + size_of_val(&*self.weighted)
-            + self.spilled.capacity() * size_of::<(u32, Tally)>()
+            + self.spilled.tallies.capacity() * size_of::<(u32, Tally)>()
+            + size_of_val(&*self.spilled.bits)
     }
 }
 

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use perfdata::Sideband;
 use symbols::Symbol;
+use units::order;
 
 use super::Modules;
 
@@ -69,7 +70,7 @@ impl Variables {
             })
         };
         let mut images: Vec<Image> = loads.into_iter().filter_map(image).collect();
-        images.sort_by_key(|image| image.range.start);
+        order::sort_by_key(&mut images, |image| image.range.start);
         let mut reach = 0;
         for image in &mut images {
             reach = image.range.end.max(reach);

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use counters::{Counter, Dump, Printed, Run};
+use units::order;
 
 use super::cells::{Cell, Cells, Shape};
 
@@ -38,7 +39,7 @@ impl Combined {
         let mut known = BTreeMap::<Vec<u32>, (usize, Vec<u32>)>::new();
         for (number, run) in members() {
             let mut order = Vec::from_iter(0..run.counters.len());
-            order.sort_by_key(|&at| run.counters[at].event);
+            order::sort_by_key(&mut order, |&at| run.counters[at].event);
             let events = order.iter().map(|&at| run.counters[at].event).collect();
             let (pass, sorted) = known.entry(events).or_insert_with(|| {
                 let first = all.run.counters.len();

@@ -44,9 +44,12 @@ fn kind(recording: &Recording, profile: &Profile) -> impl Eq + use<> {
 }
 
 /// For each run, its profiles of the kinds that all have, in the first one's order and unit.
-fn common<'a>(runs: &[(u32, &'a Recording)]) -> Vec<Vec<&'a Profile>> {
+fn joinable<'a>(runs: &[(u32, &'a Recording)]) -> Option<Vec<Vec<&'a Profile>>> {
+    if runs.iter().any(|it| it.1.trace.is_some()) {
+        return None;
+    }
     let mut all = vec![Vec::<&Profile>::new(); runs.len()];
-    for first in &runs[0].1.profiles {
+    for first in &runs.first()?.1.profiles {
         let wanted = kind(runs[0].1, first);
         let alike = |(&(_, run), taken): (&(u32, &'a Recording), &Vec<&Profile>)| {
             let is_free = |it: &&Profile| !taken.iter().any(|other| std::ptr::eq(*other, *it));
@@ -65,7 +68,7 @@ fn common<'a>(runs: &[(u32, &'a Recording)]) -> Vec<Vec<&'a Profile>> {
                 .for_each(|(all, it)| all.push(it));
         }
     }
-    all
+    (!all[0].is_empty()).then_some(all)
 }
 
 /// Each once, with the runs that have it.
@@ -105,18 +108,14 @@ impl Dataset {
 
     /// Whether its runs are samples of one event, kept by the same filters.
     pub fn can_join(&self) -> bool {
-        let runs = self.sampled_runs();
-        !runs.is_empty()
-            && runs.iter().all(|it| it.1.trace.is_none())
-            && !common(&runs)[0].is_empty()
+        joinable(&self.sampled_runs()).is_some()
     }
 
-    /// The same files with all runs as the capture, if they are not that yet and can be. `spare` is searched for the
-    /// binaries that unwind their stacks.
+    /// The same files with all runs as the capture, if they are not that yet, can be, and fit in memory. `spare` is
+    /// searched for the binaries that unwind their stacks.
     pub fn joined(&self, spare: Option<&Library>) -> Option<Self> {
-        self.shown_run().filter(|_| self.can_join())?;
-        let runs = self.sampled_runs();
-        let recording = self.join(&runs, &common(&runs), spare).ok()?;
+        let runs = self.shown_run().map(|_| self.sampled_runs())?;
+        let recording = self.join(&runs, &joinable(&runs)?, spare).ok()?;
         Some(Self {
             library: self.library.with_embedded(embedded(&recording)),
             recording: Some(Rc::new(recording)),

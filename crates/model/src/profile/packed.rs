@@ -11,44 +11,15 @@ pub const CHUNK_ROWS: usize = 4096;
 /// A column of a chunk, for a loop that reads most of it.
 pub type Unpacked = [u32; CHUNK_ROWS];
 
-/// A yes or no for each number of a dictionary.
-pub struct Marks(Vec<u8>);
-
-impl Marks {
-    /// With it, no offset of two bytes needs a bounds check.
-    const PADDING: usize = 1 << 16;
-
-    pub fn new(marks: impl Iterator<Item = bool>) -> Self {
-        let mut bytes: Vec<u8> = marks.map(u8::from).collect();
-        bytes.resize(bytes.len() + Self::PADDING, 0);
-        Self(bytes)
-    }
-
-    pub fn heap_size(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn has_all(&self) -> bool {
-        !self.0[..self.0.len() - Self::PADDING].contains(&0)
-    }
-
-    /// The mark of all numbers that a column can hold, if they share one and that is quick to tell.
-    pub fn common(&self, column: &Packed) -> Option<bool> {
-        let marks = &self.0[column.least as usize..=column.most as usize];
-        (marks.len() <= CHUNK_ROWS / 4 && marks.iter().all(|&mark| mark == marks[0]))
-            .then_some(marks[0] == 1)
-    }
-}
-
 /// Values as offsets from the least of them, in 0 to 8 bytes each.
 #[derive(Clone, Debug, Default)]
 pub struct Packed {
-    least: u64,
-    most: u64,
+    pub(super) least: u64,
+    pub(super) most: u64,
     mask: u64,
-    width: usize,
+    pub(super) width: usize,
     /// Ends in padding, so that any value can be loaded as eight bytes. Copies share it.
-    bytes: Bytes,
+    pub(super) bytes: Bytes,
 }
 
 #[inline]
@@ -188,33 +159,6 @@ impl Packed {
             4 => pick::<4>(self, rows, out),
             _ => (out.iter_mut().zip(rows))
                 .for_each(|(out, &row)| *out = self.get(row.into()) as u32),
-        }
-    }
-
-    /// Sets a bit for each row whose value `table` marks with 1. Bits past the last row mean nothing.
-    pub fn look_up(&self, table: &Marks, out: &mut [u64; CHUNK_ROWS / 64]) {
-        #[inline(always)]
-        fn words<const WIDTH: usize>(
-            bytes: &[u8],
-            out: &mut [u64],
-            mark: impl Fn([u8; WIDTH]) -> u8,
-        ) {
-            let bits = |values: &[[u8; WIDTH]]| {
-                (values.iter().rev()).fold(0, |bits, &value| bits * 2 + u64::from(mark(value)))
-            };
-            let (whole, rest) = bytes.as_chunks().0.as_chunks::<64>();
-            let all = whole.iter().map(|values| bits(values));
-            for (out, word) in out.iter_mut().zip(all.chain([bits(rest)])) {
-                *out = word;
-            }
-        }
-        let (bytes, table) = (&self.bytes[..], &table.0[self.least as usize..]);
-        match (self.width, table.first_chunk::<{ Marks::PADDING }>()) {
-            (1, Some(table)) => words(bytes, out, |[offset]| table[usize::from(offset)]),
-            (2, Some(table)) => words(bytes, out, |it| table[usize::from(u16::from_le_bytes(it))]),
-            (4, _) => words(bytes, out, |it| table[u32::from_le_bytes(it) as usize]),
-            (0, _) => out.fill(u64::from(table[0]) * u64::MAX),
-            _ => unreachable!("a column of 32-bit numbers has no other width"),
         }
     }
 

@@ -11,6 +11,7 @@ use std::rc::Rc;
 use model::{CACHE_LINE, Clock, Row, SampledOp};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spe::{Operation, Predicate};
+use units::order;
 
 use super::access::{Actor, BySource};
 use super::hits::{Hits, hits};
@@ -178,7 +179,7 @@ impl<'a> Scan<'a> {
             let lines = all.into_iter().zip(keys);
             let mut lines =
                 Vec::from_iter(lines.filter_map(|(users, &key)| users.line(key, is_timed)));
-            lines.sort_by_key(|it| {
+            order::sort_by_key(&mut lines, |it| {
                 (
                     Reverse((it.counts.miss_latency, it.counts.accesses())),
                     it.key,

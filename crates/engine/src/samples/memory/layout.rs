@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use model::CACHE_LINE;
 use symbols::{Module, Part, Type};
+use units::order;
 
 use super::access::Actor;
 use super::addresses::variables;
@@ -156,7 +157,7 @@ fn objects(samples: &Samples, line: &Line, accesses: &[Access]) -> Vec<Object> {
             None => seen.push(Object { votes, ..new }),
         }
     }
-    seen.sort_by_key(|it| Reverse((it.is_global, it.votes)));
+    order::sort_by_key(&mut seen, |it| Reverse((it.is_global, it.votes)));
     let mut kept = Vec::<Object>::new();
     for new in seen {
         let overlaps = |it: &Object| it.holds(new.start) || new.holds(it.start);
@@ -167,7 +168,7 @@ fn objects(samples: &Samples, line: &Line, accesses: &[Access]) -> Vec<Object> {
             kept.push(new);
         }
     }
-    kept.sort_by_key(|it| it.start);
+    order::sort_by_key(&mut kept, |it| it.start);
     kept
 }
 
