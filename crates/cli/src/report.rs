@@ -70,7 +70,7 @@ fn detail(args: &Args) -> Detail {
 /// Reads one capture at a time.
 fn report_runs(args: &Args, runs: &[Run]) -> anyhow::Result<()> {
     let (options, mut overall, mut refusals) =
-        (&args.input.options, Overall::default(), Vec::new());
+        (&args.input.options, Overall::new(args.json), Vec::new());
     for run in runs.iter().filter(|it| it.is_capture()) {
         if let Some(loaded) = options.load_run(run)? {
             overall = loaded.session.add_to(&loaded.view, &run.name, overall);

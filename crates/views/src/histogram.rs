@@ -111,14 +111,7 @@ pub fn split_latency_panel(
         }
         low = end;
     }
-    let percentile = |percent: u128| {
-        let mut seen = 0;
-        let at = counts.iter().position(|&count| {
-            seen += u128::from(count);
-            seen * 100 >= u128::from(total) * percent
-        });
-        at.unwrap_or(0) as u64
-    };
+    let percentile = |percent| percentile(counts, total, percent);
     let mark = |percent| {
         let cycles = percentile(percent);
         (
@@ -159,4 +152,13 @@ pub fn split_latency_panel(
         }),
     )
     .note(note)
+}
+
+fn percentile(counts: &[u64], total: u64, percent: u128) -> u64 {
+    let mut seen = 0;
+    let at = counts.iter().position(|&count| {
+        seen += u128::from(count);
+        seen * 100 >= u128::from(total) * percent
+    });
+    at.unwrap_or(0) as u64
 }

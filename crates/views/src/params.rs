@@ -7,7 +7,7 @@ use std::rc::Rc;
 use engine::{Dimension, Filter, Measure, Selection, dimension};
 use model::Assumptions;
 use report::parameter::{self, Parameter, Values};
-use report::{Axis, Body, Control, Detail, Input, Span, TableBuilder, View};
+use report::{Axis, Body, Control, Detail, Input, Span, TableBuilder, View, order};
 
 use crate::filters;
 
@@ -251,7 +251,7 @@ impl Params {
         offered
             .extend(named.filter(|&it| !offered.contains(&it) && selection.groups(it).is_some()));
         offered.retain(|&it| keep(it));
-        offered.sort_by_key(|it| {
+        order::sort_by_key(&mut offered, |it| {
             usual
                 .iter()
                 .position(|usual| usual == it)

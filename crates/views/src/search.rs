@@ -3,7 +3,7 @@
 use engine::dimension::{CPU, FUNCTION, MODULE, PROCESS, THREAD};
 use engine::readings::tables;
 use engine::{Dimension, Selection};
-use report::{Link, Match, format, parameter, search_rank};
+use report::{Link, Match, format, order, parameter, search_rank};
 
 use crate::filters;
 use crate::picker::has_picker;
@@ -62,7 +62,7 @@ fn found(kind: &str, name: &str, detail: &str, link: Link) -> Match {
 fn best(text: &str, all: impl Iterator<Item = Match>) -> Vec<Ranked> {
     let mut all =
         Vec::from_iter(all.filter_map(|it| Some((search_rank(text, &it.name, &it.detail)?, it))));
-    all.sort_by_key(|it| it.0);
+    order::sort_by_key(&mut all, |it| it.0);
     all.truncate(MOST);
     all
 }
@@ -89,7 +89,7 @@ fn measured(sources: &Sources, text: &str) -> Vec<Ranked> {
     if let Some(readings) = &sources.readings {
         let events =
             (0..readings.run.counters.len() as u32).map(|counter| &*readings.event(counter).name);
-        let events = std::collections::BTreeSet::from_iter(events).into_iter();
+        let events = order::distinct(events).into_iter();
         all.extend(best(
             text,
             events.map(|name| {
@@ -161,6 +161,6 @@ pub async fn search(sources: &Sources<'_>, text: &str) -> Vec<Match> {
         all.extend(measured(sources, text));
         all.extend(documented(sources, text));
     }
-    all.sort_by_key(|it| it.0);
+    order::sort_by_key(&mut all, |it| it.0);
     all.into_iter().map(|it| it.1).collect()
 }

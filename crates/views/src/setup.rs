@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use engine::Samples;
 use model::{Dataset, Machine, Profile, Recording};
 use perfdata::attr::flag;
-use report::{Diagnostic, format};
+use report::{Diagnostic, format, order};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Aspect {
@@ -28,7 +28,7 @@ impl Setup {
             .into_iter()
             .map(|it| it.0)
             .chain(machine.main_core());
-        let cores = BTreeSet::from_iter(cores.map(|it| model::name_in(&dataset.catalog, it)));
+        let cores = order::distinct(cores.map(|it| model::name_in(&dataset.catalog, it)));
         let core = match cores.is_empty() || machine.is_borrowed() {
             true => features.and_then(|it| it.cpu_description.clone().or(it.cpuid.clone())),
             false => Some(Vec::from_iter(cores).join(" and ")),

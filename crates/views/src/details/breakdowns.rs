@@ -2,7 +2,7 @@
 
 use engine::dimension::{self, DATA_SOURCE, FUNCTION, INSTRUCTION, LINE, THREAD};
 use engine::{Data, Dimension, Measure, Samples, Selection, Value, measure};
-use report::{Bar, Bars, Body, Hue, Link, Panel, format};
+use report::{Bar, Bars, Body, Hue, Link, Panel, format, order};
 
 use super::subject::Subject;
 use crate::cells;
@@ -13,7 +13,7 @@ const MOST: usize = 6;
 /// The heaviest of some bars that make up `total`, and the rest as one.
 pub fn bars(id: &str, title: &str, mut items: Vec<Bar>, total: u64) -> Option<Panel> {
     items.retain(|bar| bar.value > 0.0);
-    items.sort_by(|a, b| b.value.total_cmp(&a.value));
+    order::sort_by(&mut items, |a, b| b.value.total_cmp(&a.value));
     items.truncate(MOST);
     let rest = total.saturating_sub(items.iter().map(|bar| bar.value as u64).sum());
     items.first()?;

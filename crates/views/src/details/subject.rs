@@ -2,7 +2,7 @@
 
 use engine::dimension::{self, FUNCTION, TIME};
 use engine::{Dimension, Filter, Selection};
-use report::{Link, format};
+use report::{Link, format, order};
 
 use crate::chips;
 use crate::params::Params;
@@ -28,7 +28,9 @@ impl Subject {
             .into_iter()
             .map(part)
             .collect::<Option<_>>()?;
-        parts.sort_by_key(|part| (part.0 == TIME, dimension::all().position(|it| it == part.0)));
+        order::sort_by_key(&mut parts, |part| {
+            (part.0 == TIME, dimension::all().position(|it| it == part.0))
+        });
         let all = sources.all();
         let has_all = |it: &&dyn Selection| parts.iter().all(|part| it.groups(part.0).is_some());
         let source = all.iter().position(has_all)?;

@@ -8,7 +8,7 @@ mod samples;
 mod stacks;
 mod trace;
 
-use report::Diagnostic;
+use report::{Diagnostic, order};
 
 use crate::chips;
 use crate::params::Params;
@@ -25,6 +25,8 @@ pub async fn all(sources: &Sources<'_>, params: &Params) -> Vec<Diagnostic> {
     all.extend(cores::all(sources, params));
     all.extend(files::of_baseline(sources));
     all.extend(files::of_capture(sources));
-    all.sort_by_key(|diagnostic| std::cmp::Reverse(diagnostic.severity));
+    order::sort_by_key(&mut all, |diagnostic| {
+        std::cmp::Reverse(diagnostic.severity)
+    });
     all
 }

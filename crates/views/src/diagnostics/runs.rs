@@ -23,7 +23,8 @@ pub fn all(sources: &Sources, params: &Params) -> Vec<Diagnostic> {
         return setup::caveats(&main.runs.iter().map(setup).collect());
     };
     let why = match main.can_join() {
-        true => "",
+        true if params.view.get(parameter::CAPTURE).is_some() => "",
+        true => " There is not enough memory to open them as one.",
         false => " Only samples of one event and with the same filters open as one.",
     };
     let (count, name) = (main.runs.len(), main.run_name(run));

@@ -4,7 +4,7 @@ use engine::readings::tables;
 use engine::{Engine, Readings};
 use model::Machine;
 use pmu::{Metric, Midr, Plan, Table};
-use report::Role;
+use report::{Role, order};
 
 /// Every PMU of an unknown Armv8 or x86 core has at least so many.
 const ASSUMED_COUNTERS: usize = 4;
@@ -98,7 +98,7 @@ fn pmus(engine: &Engine, machine: &Machine) -> (Vec<(String, Option<Midr>)>, boo
         let counted = (counts.pmus.iter()).map(|pmu| (pmu.clone(), machine.of_pmu(pmu)));
         let stated = (counts.dump.pmus.iter()).map(|(pmu, midr)| (pmu.clone(), Some(*midr)));
         all.extend(counted.chain(stated).filter(|it| is_plain(&it.0)));
-        all.sort_by(|a, b| a.0.cmp(&b.0));
+        order::sort_by(&mut all, |a, b| a.0.cmp(&b.0));
         all.dedup_by(|a, b| a.0 == b.0);
     }
     let (named, clusters) = (all.len(), machine.clusters());

@@ -1,10 +1,10 @@
 //! The passes and repeats that are shown as one run, and whether they were alike.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use engine::Readings;
 use pmu::{EventName, Input};
-use report::{Cell, Diagnostic, Link, Panel, TableBuilder, format, parameter};
+use report::{Cell, Diagnostic, Link, Panel, TableBuilder, format, order, parameter};
 
 use crate::params::Params;
 
@@ -104,7 +104,7 @@ pub fn table(readings: &Readings, params: &Params) -> Option<Panel> {
     let (passes, dump) = (&readings.combined()?.passes, &readings.counts.dump);
     let first = |row: usize| &dump.runs[passes[row].runs[0]];
     let files = |row: usize| {
-        let all = BTreeSet::from_iter(passes[row].runs.iter().map(|&it| &*dump.runs[it].file));
+        let all = order::distinct(passes[row].runs.iter().map(|&it| &*dump.runs[it].file));
         Vec::from_iter(all).join(", ")
     };
     let events = |row: usize| {

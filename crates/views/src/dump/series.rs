@@ -4,7 +4,7 @@ use engine::dimension::{AGGREGATE, CPU, THREAD, TIME};
 use engine::readings::Quantity;
 use engine::{Dimension, Group, Measure, Readings, Selection};
 use report::parameter::{self, Parameter};
-use report::{Bins, Body, Control, Heatmap, Input, Link, Panel, Reading, Series, format};
+use report::{Bins, Body, Control, Heatmap, Input, Link, Panel, Reading, Series, format, order};
 
 use crate::params::Params;
 use crate::series::named;
@@ -186,9 +186,9 @@ pub async fn heatmap(
     let (row_choice, by) = row_choice(readings, params, parameter::ROWS);
     let mut lines = lines(readings, quantity, by).await;
     let candidates = lines.len();
-    lines.sort_by(|a, b| b.value.total_cmp(&a.value));
+    order::sort_by(&mut lines, |a, b| b.value.total_cmp(&a.value));
     lines.truncate(params.detail.heatmap_rows.min(LONGEST_SIDE) as usize);
-    lines.sort_by_key(|line| (line.variant, line.group));
+    order::sort_by_key(&mut lines, |line| (line.variant, line.group));
     let bins = heatmap_bins(readings, params.detail.heatmap_columns);
     let map = Heatmap {
         measure: scale(quantity),

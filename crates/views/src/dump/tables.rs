@@ -6,7 +6,7 @@ use engine::Readings;
 use engine::readings::{Bridge, EventSet, Outcome, Total, event_id, rank, round_rate};
 use model::{Counts, State};
 use pmu::{Basis, Input};
-use report::{Cell, Control, Link, Panel, TableBuilder, Tone, format, parameter};
+use report::{Cell, Control, Link, Panel, TableBuilder, Tone, format, order, parameter};
 
 use super::{passes, series};
 use crate::cells::metric_figure;
@@ -178,7 +178,7 @@ pub fn metrics<'s>(readings: &'s Readings, params: &Params) -> Option<Panel> {
         .text("Meaning", |row| &*metrics[row].description)
         .link(|row| series::link(readings, &metrics[row].name))
         .searchable();
-    let tables: BTreeSet<_> = sets.iter().map(|set| set.table.title()).collect();
+    let tables = order::distinct(sets.iter().map(|set| set.table.title()));
     let mut note = format!(
         "Formulas: {}. Point at a value for its formula and inputs.",
         Vec::from_iter(tables).join("; ")
@@ -329,7 +329,7 @@ pub fn missing(readings: &Readings, params: &Params) -> Option<Panel> {
     rows.retain(|(_, metric, _)| {
         metric.formula.events().next().is_some() || readings.variants(&metric.name).is_empty()
     });
-    rows.sort_by_key(|&(_, metric, lacks)| (lacks.len(), rank(metric)));
+    order::sort_by_key(&mut rows, |&(_, metric, lacks)| (lacks.len(), rank(metric)));
     let needs = |row: usize| {
         let (set, _, lacks) = rows[row];
         let name = |&input: &Input| {

@@ -1,7 +1,7 @@
 //! BOLT's pre-aggregated profile of one binary: `B FROM TO COUNT MISPREDICTED` for each branch that was taken, and
 //! `F FIRST LAST COUNT` for code that ran straight through. Addresses are as the binary states them, and 0 outside it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::rc::Rc;
 
@@ -10,6 +10,7 @@ use engine::dimension::MODULE;
 use engine::samples::branches::{self, Place};
 use engine::{Calls, Filter, Samples};
 use model::{Code, Modules};
+use report::order;
 
 use super::sink::Sink;
 use crate::sources::Sources;
@@ -90,7 +91,7 @@ fn is_binary(modules: &Modules, module: u32) -> bool {
 fn subject(flow: &Flow, is_chosen: bool) -> Result<u32, String> {
     let modules = &flow.code.modules;
     let sources = flow.taken.iter().map(|(ends, _)| ends[0].0);
-    let mut binaries = Vec::from_iter(BTreeSet::from_iter(sources));
+    let mut binaries = order::distinct(sources);
     binaries.retain(|&it| is_binary(modules, it));
     let name = |&module: &u32| &*modules.all[module as usize].name;
     let is_program = |module: &&u32| {

@@ -6,7 +6,7 @@ mod trace;
 
 use std::cmp::Reverse;
 
-use report::Finding;
+use report::{Finding, order};
 
 use crate::sources::Sources;
 
@@ -26,12 +26,12 @@ pub async fn all(sources: &Sources<'_>) -> Vec<Finding> {
     let worth = |it: &Finding| it.worth.as_ref().map_or(u16::MAX, |it| it.per_mille);
     let mut all = Vec::new();
     for mut found in by_rule {
-        found.sort_by_key(|it| Reverse(worth(it)));
+        order::sort_by_key(&mut found, |it| Reverse(worth(it)));
         let claim = |(it, rank)| (f64::from(worth(&it)) * REPEAT.powi(rank), it);
         all.extend(found.into_iter().zip(0..).map(claim));
     }
-    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    order::sort_by(&mut all, |a, b| b.0.total_cmp(&a.0));
     let mut shown = Vec::from_iter(all.into_iter().take(MOST_FINDINGS).map(|it| it.1));
-    shown.sort_by_key(|it| Reverse(worth(it)));
+    order::sort_by_key(&mut shown, |it| Reverse(worth(it)));
     shown
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use engine::Samples;
 use engine::samples::branches::{self, Counts, Place};
-use report::format;
+use report::{format, order};
 use serde::Serialize;
 
 const MOST_EDGES: usize = 100;
@@ -47,7 +47,7 @@ pub async fn of(samples: Option<&Samples<'_>>) -> Option<Branches> {
         })
     };
     let (mut edges, all) = (Vec::from_iter(&flow.edges), flow.total());
-    edges.sort_by_key(|edge| Reverse(edge.counts.records));
+    order::sort_by_key(&mut edges, |edge| Reverse(edge.counts.records));
     Some(Branches {
         records: all.records + flow.wrong_path,
         wrong_path: flow.wrong_path,

@@ -16,7 +16,7 @@ mod trace;
 use std::cmp::Reverse;
 
 use model::diagnosis::Diagnosis;
-use report::Diagnostic;
+use report::{Diagnostic, order};
 use serde::Serialize;
 
 use crate::params::Params;
@@ -139,6 +139,14 @@ pub(crate) async fn report(sources: &Sources<'_>, params: &Params) -> Report {
     }
 }
 
+/// A report of nothing else.
+pub(crate) async fn problems(sources: &Sources<'_>, params: &Params) -> Report {
+    Report {
+        diagnostics: diagnostics::all(sources, params).await,
+        ..Report::default()
+    }
+}
+
 impl Sum for Functions {
     fn add(&mut self, more: Self) {
         match (self, more) {
@@ -199,8 +207,8 @@ impl Report {
             .for_each(|(run, odd)| run.odd = odd);
         self.diagnostics.splice(..0, caveats);
         match &mut self.functions {
-            Some(Functions::Traced(all)) => all.sort_by_key(|it| Reverse(it.instructions)),
-            Some(Functions::Sampled(all)) => all.sort_by_key(|it| Reverse(it.weight())),
+            Some(Functions::Traced(all)) => order::sort_by_key(all, |it| Reverse(it.instructions)),
+            Some(Functions::Sampled(all)) => order::sort_by_key(all, |it| Reverse(it.weight())),
             None => {}
         }
         self

@@ -2,6 +2,7 @@
 
 use engine::Samples;
 use engine::samples::ModuleTally;
+use report::order;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -17,7 +18,7 @@ pub struct Module {
 /// The heaviest first.
 pub async fn all(samples: Option<&Samples<'_>>) -> Option<Vec<Module>> {
     let (modules, mut tallies) = (&samples?.code.modules.all, samples?.modules().await);
-    tallies.sort_by_key(|it| std::cmp::Reverse(it.all.weight));
+    order::sort_by_key(&mut tallies, |it| std::cmp::Reverse(it.all.weight));
     let entry = |tally: &ModuleTally| {
         let module = &modules[tally.module];
         Module {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use engine::dimension::{CPU, FUNCTION, TID};
 use engine::{Count, Data, Dimension, Samples, Selection, Source, Tally, measure};
 use model::{Clock, SampledOp};
-use report::{Role, TimeUnit, format};
+use report::{Role, TimeUnit, format, order};
 use serde::Serialize;
 use spe::{Class, Field, Predicate, events};
 
@@ -271,7 +271,9 @@ pub async fn functions(sources: &Sources<'_>) -> Option<Vec<Function>> {
     let mut rows = Vec::from_iter(
         all.filter(|(function, tally)| tally.records() > 0 || total(function).is_some()),
     );
-    rows.sort_by_key(|(function, tally)| (Reverse(tally.weight), &function.key));
+    order::sort_by_key(&mut rows, |(function, tally)| {
+        (Reverse(tally.weight), &function.key)
+    });
     let entry = |(function, tally): (&model::Function, Tally)| Function {
         identity: function_identity(code, function),
         name: function.name.clone(),

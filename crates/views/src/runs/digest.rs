@@ -7,7 +7,7 @@ use engine::dimension::FUNCTION;
 use engine::readings::{Variant, seconds_in};
 use engine::{Data, Measure, Readings, Samples, Selection, Source, Value, measure};
 use pmu::EventName;
-use report::{Diagnostic, Severity, TimeUnit};
+use report::{Diagnostic, Severity, TimeUnit, order};
 
 use super::gate::Gate;
 use crate::diagnostics;
@@ -141,7 +141,9 @@ fn of_trace<'a>(trace: &'a engine::Calls<'a>) -> Vec<Named<'a>> {
     let unit = trace.facets().axis.unwrap_or_default().unit;
     let mut measures = trace.measures();
     measures.retain(|it| *it != measure::BRANCH_DENSITY);
-    measures.sort_by_key(|it| (*it != measure::SELF_TIME, *it != measure::INSTRUCTIONS));
+    order::sort_by_key(&mut measures, |it| {
+        (*it != measure::SELF_TIME, *it != measure::INSTRUCTIONS)
+    });
     let named = |measure: Measure| Named {
         name: measure.column().to_owned(),
         selection: trace,
@@ -381,7 +383,7 @@ fn with_counts(mut digest: Digest, run: &Readings) -> Digest {
         };
         digest.figures.entry("elapsed".to_owned()).or_insert(figure);
     }
-    events.sort();
+    events.sort_unstable();
     events.dedup();
     digest
         .setup

@@ -1,12 +1,12 @@
 //! The tables of several runs: each with what is odd about it, and their functions together.
 
 use engine::dimension::FUNCTION;
-use report::{Body, Cell, Diagnostic, Link, Panel, TableBuilder, Tone, format, parameter};
+use report::{Body, Cell, Diagnostic, Link, Panel, TableBuilder, Tone, format, order, parameter};
 
 use super::digest::Digest;
 use super::odd::{RATES, Runs, Spread, rate_text};
 use crate::params::Params;
-use crate::setup::{self, Aspect};
+use crate::setup::Aspect;
 
 fn percent(share: f64) -> Cell {
     Cell::Labelled(100.0 * share, format::percent(share))
@@ -42,7 +42,7 @@ pub fn panels(runs: &Runs, shown: Option<usize>, params: &Params) -> Vec<Panel> 
 fn each(runs: &Runs, cost: &str, spread: &Spread, shown: Option<usize>, params: &Params) -> Panel {
     let (all, odd) = (&runs.all, &spread.oddities);
     let mut order = Vec::from_iter(0..all.len());
-    order.sort_by_key(|&run| odd[run].is_empty());
+    order::sort_by_key(&mut order, |&run| odd[run].is_empty());
     let figure =
         |row: usize, name: &str| all[order[row]].figures.get(name)?.whole.map(|it| it.value);
     let core = |row: usize| {
@@ -95,7 +95,7 @@ fn each(runs: &Runs, cost: &str, spread: &Spread, shown: Option<usize>, params: 
 }
 
 fn caveats(runs: &Runs, cost: &str, spread: &Spread) -> Option<Panel> {
-    let mut all = setup::caveats(&runs.all.iter().map(|it| it.setup.clone()).collect());
+    let mut all = runs.caveats();
     for (run, shift) in runs.all.iter().zip(&spread.shifts) {
         let texts = [
             shift

@@ -1,7 +1,7 @@
 //! Several runs of one program, and the one that is unlike the rest.
 
 use model::Dictionary;
-use report::format;
+use report::{Diagnostic, format, order};
 
 use super::digest::Digest;
 
@@ -29,7 +29,7 @@ pub fn rate_text(value: f64, unit: &str) -> String {
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {
     let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
+    order::sort_by(&mut values, f64::total_cmp);
     match values.len() {
         0 => 0.0,
         len => values[(len - 1) / 2].midpoint(values[len / 2]),
@@ -85,6 +85,11 @@ pub struct Spread {
 }
 
 impl Runs {
+    /// How their machines, events and periods differ.
+    pub(super) fn caveats(&self) -> Vec<Diagnostic> {
+        crate::setup::caveats(&self.all.iter().map(|it| it.setup.clone()).collect())
+    }
+
     pub(super) fn add(&mut self, mut digest: Digest) {
         self.cost = self.cost.take().or(digest.cost.clone());
         let figure = (digest.cost.as_ref())

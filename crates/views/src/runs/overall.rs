@@ -7,16 +7,24 @@ use super::listing;
 use super::odd::Runs;
 use crate::json::{self, Report};
 use crate::params::Params;
-use crate::setup;
 use crate::sources::Sources;
 
-#[derive(Default)]
 pub struct Overall {
+    /// Tables need only its diagnostics.
+    wants_report: bool,
     runs: Runs,
     report: Report,
 }
 
 impl Overall {
+    pub fn new(wants_report: bool) -> Self {
+        Self {
+            wants_report,
+            runs: Runs::default(),
+            report: Report::default(),
+        }
+    }
+
     pub(crate) async fn add(&mut self, sources: &Sources<'_>, params: &Params, name: &str) {
         let Some(digest) = digests(sources, params, name, &[]).await.into_iter().next() else {
             return;
@@ -24,8 +32,11 @@ impl Overall {
         let (host, counts) = (digest.host.clone(), self.runs.profiles.len());
         self.runs.add(digest);
         let is_alike = self.runs.profiles.len() > counts;
-        self.report
-            .add_run(name, host, json::report(sources, params).await, is_alike);
+        let own = match self.wants_report {
+            true => json::report(sources, params).await,
+            false => json::problems(sources, params).await,
+        };
+        self.report.add_run(name, host, own, is_alike);
     }
 
     /// The runs' own problems.
@@ -42,8 +53,6 @@ impl Overall {
     }
 
     pub fn into_report(self) -> Report {
-        let caveats = setup::caveats(&self.runs.all.iter().map(|it| it.setup.clone()).collect());
-        self.report
-            .finish_runs(self.runs.spread().oddities, caveats)
+        (self.report).finish_runs(self.runs.spread().oddities, self.runs.caveats())
     }
 }

@@ -4,6 +4,7 @@ use engine::dimension::FUNCTION;
 use report::share::{self, Form, Included, Maker, Order, Progress};
 use report::{
     Answer, Body, Cell, Diagnostic, Link, Page, Panel, Summary, TableBuilder, Tone, View, format,
+    order,
 };
 use symbols::{Hidden, Redaction};
 
@@ -136,7 +137,7 @@ impl Compared {
             table: &|id, table| params.table(id, table),
         });
         // Functions are the main answer.
-        panels.sort_by_key(|it| it.id == "changed-figures");
+        order::sort_by_key(&mut panels, |it| it.id == "changed-figures");
         panels
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use engine::compare::{Change, Estimate, Noise, is_testable};
-use report::{Diagnostic, format};
+use report::{Diagnostic, format, order};
 use serde::Serialize;
 
 use super::digest::{Digest, Figure};
@@ -150,10 +150,10 @@ fn names(sets: &[Set]) -> BTreeSet<&str> {
         .collect()
 }
 
-fn listed(names: BTreeSet<&str>) -> String {
-    match names.is_empty() {
-        true => "no figures".to_owned(),
-        false => Vec::from_iter(names).join(", "),
+fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    match &Vec::from_iter(names)[..] {
+        [] => "no figures".to_owned(),
+        names => names.join(", "),
     }
 }
 
@@ -248,7 +248,7 @@ fn rows(all: Vec<(&str, &Matched, [Vec<Estimate>; 2])>, size: fn(&Row) -> f64) -
         ))
     };
     let mut rows = Vec::from_iter(all.iter().filter_map(row));
-    rows.sort_by(|a, b| {
+    order::sort_by(&mut rows, |a, b| {
         b.is_real()
             .cmp(&a.is_real())
             .then(size(b).total_cmp(&size(a)))
@@ -301,7 +301,7 @@ impl Compared {
         );
         if matched.is_empty() {
             let [old, new] = sets.each_ref().map(|it| {
-                BTreeSet::from_iter(
+                order::distinct(
                     it.runs
                         .iter()
                         .flat_map(|run| run.setup.0.get(&setup::Aspect::Events))
@@ -332,7 +332,7 @@ impl Compared {
         let functions = cost
             .and_then(|it| matched.get(it))
             .map_or(Vec::new(), |cost| {
-                let names = BTreeSet::from_iter(
+                let names = order::distinct(
                     cost.sides
                         .iter()
                         .flatten()

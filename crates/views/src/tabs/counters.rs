@@ -2,7 +2,7 @@
 
 use engine::Readings;
 use pmu::Basis;
-use report::{Body, Panel, Role, parameter};
+use report::{Body, Panel, Role, order, parameter};
 
 use crate::dump::{guide, passes, places, printed, series, tables, topdown};
 use crate::params::Params;
@@ -51,7 +51,7 @@ pub fn core_pickers(readings: &Readings, params: &Params) -> Option<Panel> {
         .iter()
         .filter(|set| set.table.basis != Basis::Generic)
         .filter_map(|set| set.pmu.as_deref());
-    let pmus: std::collections::BTreeSet<_> = pmus.collect();
+    let pmus = order::distinct(pmus);
     let text =
         "Each kind of core has its own PMU and its own table. Their counts are not added up.";
     let mut panel = Panel::new("which-core", "Which core?", Body::Text(text.to_owned()));

@@ -109,8 +109,11 @@ fn nested(outer: &Table, inner: &Table) -> Vec<(bool, u32)> {
 async fn panels(sources: &Sources<'_>, params: &Params) -> Vec<Panel> {
     let mut panels = Vec::new();
     if let Some(calls) = &sources.calls {
-        let id = sources.samples.as_ref().map_or("hot", |_| "pt-hot");
-        panels.extend(panel(calls, params, id).await);
+        let name = match sources.samples {
+            Some(_) => ("pt-hot", "Hot spots of the trace"),
+            None => (TAB.id, TAB.title),
+        };
+        panels.extend(panel(calls, params, name).await);
         panels.extend(targets::panels(calls, params).await);
     }
     let is_due = |it: &&dyn Selection| match it.source().data {
@@ -119,12 +122,16 @@ async fn panels(sources: &Sources<'_>, params: &Params) -> Vec<Panel> {
         Data::Readings(_) => sources.calls.is_none() && has_groups(*it),
     };
     if let Some(selection) = sources.all().into_iter().find(is_due) {
-        panels.extend(panel(selection, params, "hot").await);
+        panels.extend(panel(selection, params, (TAB.id, TAB.title)).await);
     }
     panels
 }
 
-async fn panel(selection: &dyn Selection, params: &Params, id: &str) -> Option<Panel> {
+async fn panel(
+    selection: &dyn Selection,
+    params: &Params,
+    (id, title): (&str, &str),
+) -> Option<Panel> {
     let usual = match selection.source().data {
         Data::Calls => [FUNCTION, MODULE],
         _ => [FUNCTION, INSTRUCTION],
@@ -191,11 +198,6 @@ async fn panel(selection: &dyn Selection, params: &Params, id: &str) -> Option<P
         }
     }
     let body = params.table(id, &builder);
-    let title = if id == "pt-hot" {
-        "Hot spots of the trace"
-    } else {
-        "Hot spots"
-    };
     let panel = Panel::new(id, title, body).note(note(selection, outer.len()).await);
     Some(
         panel

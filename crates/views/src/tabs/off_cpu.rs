@@ -7,7 +7,7 @@ use engine::dimension::THREAD;
 use engine::samples::Merge;
 use engine::samples::off_cpu::{Durations, OffCpu};
 use model::ThreadState;
-use report::{Body, Cell, Link, Panel, TableBuilder, TimeUnit, Tone, format, parameter};
+use report::{Body, Cell, Link, Panel, TableBuilder, TimeUnit, Tone, format, order, parameter};
 
 use crate::params::Params;
 use crate::tab::{Section, Tab};
@@ -68,7 +68,9 @@ fn with_states<'a, K>(builder: TableBuilder<'a>, rows: &'a [(K, Durations)]) -> 
 fn threads(samples: &Samples, params: &Params, off_cpu: &OffCpu) -> Panel {
     let by_task = off_cpu.by_task();
     let mut rows = by_task.entries.clone();
-    rows.sort_by_key(|row| std::cmp::Reverse(row.1.nanoseconds[ThreadState::Running as usize]));
+    order::sort_by_key(&mut rows, |row| {
+        std::cmp::Reverse(row.1.nanoseconds[ThreadState::Running as usize])
+    });
     let task = |row: usize| &off_cpu.schedule.tasks[rows[row].0];
     let builder = TableBuilder::new(rows.len())
         .text("Thread", |row| task(row).label())

@@ -3,7 +3,7 @@
 use engine::Calls;
 use engine::dimension::{CORE, CPU, Subject};
 use pt::{Listing, Packet};
-use report::{Cell, Panel, TableBuilder, Tone, format, parameter};
+use report::{Cell, Panel, TableBuilder, Tone, format, order, parameter};
 
 use crate::params::Params;
 use crate::trace::stream_name;
@@ -67,7 +67,9 @@ pub fn panel(trace: &Calls, params: &Params, listing: Listing) -> Panel {
         Vec::from_iter(shown.iter().flat_map(of_stream)),
     );
     if merges {
-        rows.sort_by_key(|(stream, entry)| trace.time(*stream, entry.ticks));
+        order::sort_by_key(&mut rows, |(stream, entry)| {
+            trace.time(*stream, entry.ticks)
+        });
     }
     let (stream, entry) = (
         |row: usize| rows[row - first].0,

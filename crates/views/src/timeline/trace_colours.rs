@@ -5,7 +5,7 @@ use std::ops::Range;
 use engine::dimension::{FUNCTION, MODULE, Subject, THREAD};
 use engine::samples::Split;
 use engine::{Calls, Dimension, Filter, Measure, Selection, measure};
-use report::Bins;
+use report::{Bins, order};
 
 use super::colours::{self, Parts};
 use super::tracks::Tracks;
@@ -33,7 +33,7 @@ async fn choose(trace: &Calls<'_>, params: &Params, tracks: &mut Tracks) {
     offered.retain(|it| available.contains(it));
     let mut offered = Vec::from_iter(offered.into_iter().map(Some).chain([None]));
     if trace.capture.size() > QUICK {
-        offered.sort_by_key(|it| it.is_some_and(|it| !is_of_context(it)));
+        order::sort_by_key(&mut offered, |it| it.is_some_and(|it| !is_of_context(it)));
     }
     let by = colours::choose(offered, params, tracks);
     let largest = async |trace: &Calls<'_>, by: Dimension| match is_of_context(by) {

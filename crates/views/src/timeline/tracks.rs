@@ -5,7 +5,7 @@ use std::ops::Range;
 use engine::dimension::{CPU, MODULE, RUN, Subject, THREAD, TIME};
 use engine::measure::Formula;
 use engine::{Dimension, Measure, Selection};
-use report::{Category, Control, Timeline, Track, parameter};
+use report::{Category, Control, Timeline, Track, order, parameter};
 
 use crate::params::Params;
 use crate::{cells, series};
@@ -93,7 +93,7 @@ impl Tracks {
         };
         let mut heights = Vec::from_iter(measures.iter().filter(has_height).cloned());
         if params.view.get(parameter::TAB) == Some("memory") {
-            heights.sort_by_key(|it| *it != engine::measure::TOTAL_LATENCY);
+            order::sort_by_key(&mut heights, |it| *it != engine::measure::TOTAL_LATENCY);
         }
         let option = |it: Measure| {
             let (id, title) = (it.id().to_owned(), cells::title(selection, &it).to_owned());

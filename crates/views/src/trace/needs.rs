@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use engine::Calls;
+use report::order;
 
 /// A module that the trace reaches and whose code is missing.
 pub struct Needed {
@@ -77,12 +78,14 @@ pub fn needed(trace: &Calls) -> Vec<Needed> {
     };
     let mut needed: Vec<_> = trace.missing_code().into_iter().map(describe).collect();
     // The kernel's generated code has no mapping, and is listed with the rest of it.
-    needed.sort_by_key(|needed| (needed.name.clone(), needed.path.is_none()));
+    order::sort_by_key(&mut needed, |needed| {
+        (needed.name.clone(), needed.path.is_none())
+    });
     needed.dedup_by(|next, kept| {
         let is_same = next.name == kept.name && next.path.is_none();
         kept.time += if is_same { next.time } else { 0 };
         is_same
     });
-    needed.sort_by_key(|needed| Reverse(needed.time));
+    order::sort_by_key(&mut needed, |needed| Reverse(needed.time));
     needed
 }

@@ -171,20 +171,17 @@ fn files_match_by_offset_and_generated_code_never_by_address() {
 
 #[test]
 fn hosts_filter_and_stay_out_of_reports() {
-    let on = |host: &str, seed| {
-        let mut bytes = example(&Format {
-            seed,
-            ..Format::default()
-        })
-        .0;
-        let at = bytes
-            .windows(10)
-            .position(|it| it == b"\0synthetic")
-            .unwrap();
-        bytes[at + 1..][..9].copy_from_slice(format!("HOSTMARK{host}").as_bytes());
-        bytes
+    let on = |host, seed| {
+        on_host(
+            example(&Format {
+                seed,
+                ..Format::default()
+            })
+            .0,
+            host,
+        )
     };
-    let mut session = opened(&[&on("a", 1), &on("b", 2), &on("a", 3)], &[]);
+    let mut session = opened(&[&on('a', 1), &on('b', 2), &on('a', 3)], &[]);
     let records = |view: &str| json(&session, view)["spe"]["records"].as_u64().unwrap();
     assert_eq!(
         records("host=HOSTMARKa"),

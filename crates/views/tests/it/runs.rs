@@ -108,17 +108,7 @@ fn sets_compare_by_the_spread_of_their_runs() {
 
 #[test]
 fn hosts_keep_their_lists_and_names_to_themselves() {
-    let on = |host: &str| {
-        // The host's name is the header's first string.
-        let mut bytes = other(100, 1);
-        let at = bytes
-            .windows(10)
-            .position(|it| it == b"\0synthetic")
-            .unwrap();
-        bytes[at + 1..][..9].copy_from_slice(format!("HOSTMARK{host}").as_bytes());
-        bytes
-    };
-    let mut session = opened(&[on("1"), on("2")]);
+    let mut session = opened(&['1', '2'].map(|host| on_host(other(100, 1), host)));
     let notices = drop_files(
         &mut session,
         Role::Main,

@@ -185,3 +185,11 @@ pub fn all_samples(engine: &engine::Engine) -> engine::Samples<'_> {
     };
     engine::Samples::new(engine, source, Default::default()).unwrap()
 }
+
+/// A generated capture, as if recorded on `HOSTMARK` and one more character.
+pub fn on_host(mut capture: Vec<u8>, host: char) -> Vec<u8> {
+    // The host's name is the header's first string.
+    let at = capture.windows(10).position(|it| it == b"\0synthetic");
+    capture[at.unwrap() + 1..][..9].copy_from_slice(format!("HOSTMARK{host}").as_bytes());
+    capture
+}

@@ -216,9 +216,10 @@ impl<'a> Evidence<'a> {
             ids.extend((0..self.instructions.len()).filter(|&id| is_faulty[function_of(id)]));
         }
         let (among, mut faulty) = (self.instructions.counts(among), Vec::new());
-        for id in ids.into_iter().filter(|&id| among(id) > 0) {
+        for id in ids {
             let function = code.instructions[id].function;
             let judged = match among(id) {
+                0 => continue,
                 FEW_SAMPLES.. => self.instructions.get(id),
                 _ if code.functions[function as usize].symbol.is_some() => {
                     self.functions.get(function as usize)

@@ -1,11 +1,11 @@
 //! Cache lines that threads contend for. The lines of one function make one finding.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use engine::dimension::{PID, PROCESS};
 use engine::samples::Merge;
 use engine::samples::memory::{Counts, Line, Verdict, contended, target};
-use report::{Finding, format, parameter};
+use report::{Finding, format, order, parameter};
 use rustc_hash::FxHashSet;
 
 use super::evidence::{Evidence, LEAST_CONTENDED_SHARE, LEAST_EVIDENCE, Whole, of, ratio};
@@ -93,7 +93,7 @@ fn names(evidence: &Evidence, line: &Line) -> String {
     let ids = line.instructions.iter().take(ASKED).map(|&id| id as usize);
     let quick = ids.filter(|&id| evidence.with_quick_dwarf(id).is_some());
     let fields = quick.filter_map(|id| Some(target(evidence.samples, id)?.expression()));
-    let mut names = Vec::from_iter(BTreeSet::from_iter(fields));
+    let mut names = order::distinct(fields);
     if names.len() > LISTED {
         names.splice(LISTED.., ["…".to_owned()]);
     }

@@ -7,7 +7,7 @@ use engine::dimension::{INSTRUCTION, Subject};
 use engine::samples::Merge;
 use engine::samples::branches::{Counts, Flow};
 use engine::{Samples, Selection};
-use report::{Body, Cell, Fact, Link, Panel, TableBuilder, format, parameter};
+use report::{Body, Cell, Fact, Link, Panel, TableBuilder, format, order, parameter};
 
 use super::edges::{exits, mispredicts, name};
 use crate::filters::{self, code_link};
@@ -59,7 +59,7 @@ pub fn sites(samples: &Samples, params: &Params, flow: &Flow) -> Option<Panel> {
             .merge(edge.counts);
     }
     let mut rows = Vec::from_iter(sums);
-    rows.sort_by_key(|row| Reverse(row.1.records));
+    order::sort_by_key(&mut rows, |row| Reverse(row.1.records));
     let (group, counts) = (
         |row: usize| groups.group(rows[row].0.into()),
         |row: usize| &rows[row].1,

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use engine::Calls;
 use engine::dimension::FUNCTION;
 use pt::{Gap, Slice};
-use report::{Body, Flame, FlameTrack, Frame, Link, Look, Panel, Span, format, parameter};
+use report::{Body, Flame, FlameTrack, Frame, Link, Look, Panel, Span, format, order, parameter};
 
 use crate::idle;
 use crate::params::Params;
@@ -128,11 +128,13 @@ pub async fn panel(trace: &Calls<'_>, params: &Params) -> Panel {
         .collect();
     let (all, most) = (tracks.len(), MOST_TRACKS.min(detail.rows as usize));
     let is_chosen = |slices: &[Slice]| chosen.is_some_and(|call| call.thread == slices[0].thread);
-    tracks.sort_by_key(|slices| (!is_chosen(slices), Reverse(slices.len())));
+    order::sort_by_key(&mut tracks, |slices| {
+        (!is_chosen(slices), Reverse(slices.len()))
+    });
     tracks.truncate(most);
     // The order stays put during a zoom, except that a thread which only waits makes way.
     let first: Option<u32> = params.view.parse(parameter::FIRST_THREAD);
-    tracks.sort_by_key(|slices| {
+    order::sort_by_key(&mut tracks, |slices| {
         (
             first != Some(slices[0].thread),
             slices.iter().any(is_waiting),

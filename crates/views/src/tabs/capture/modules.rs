@@ -3,7 +3,7 @@
 use engine::dimension::MODULE;
 use engine::{Samples, Tally, measure};
 use model::Module;
-use report::{Cell, Link, Panel, TableBuilder, Tone, format, parameter};
+use report::{Cell, Link, Panel, TableBuilder, Tone, format, order, parameter};
 use symbols::{Match, file_name};
 
 use crate::cells::measure_column;
@@ -87,7 +87,7 @@ pub async fn missing_files(samples: &Samples<'_>, params: &Params) -> Vec<Panel>
     let mut rows = Vec::from_iter(
         rows.filter(|(module, unnamed)| lacks_file(module) && unnamed.weight > all.weight / 100),
     );
-    rows.sort_by_key(|row| std::cmp::Reverse(row.1.weight));
+    order::sort_by_key(&mut rows, |row| std::cmp::Reverse(row.1.weight));
     rows.truncate(MOST);
     if rows.is_empty() {
         return Vec::new();

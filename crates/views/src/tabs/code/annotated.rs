@@ -9,7 +9,7 @@ use engine::Dimension;
 use engine::dimension::{FILE, FUNCTION, LINE};
 use model::{Listing, short_names};
 use report::{
-    Cell, Control, Input, Link, Panel, Syntax, TableBuilder, Tone, Width, format, parameter,
+    Cell, Control, Input, Link, Panel, Syntax, TableBuilder, Tone, Width, format, order, parameter,
 };
 use rustc_hash::FxHashMap;
 use symbols::{Library, Version};
@@ -28,7 +28,7 @@ const HOT_SPOTS: (usize, u8) = (20, 5);
 /// The costliest of some rows, in their order, each with its percentage of the first.
 fn heat(amounts: impl Iterator<Item = (usize, u64)>) -> Vec<(u32, u8)> {
     let mut amounts = Vec::from_iter(amounts.filter(|it| it.1 > 0));
-    amounts.sort_by_key(|it| Reverse(it.1));
+    order::sort_by_key(&mut amounts, |it| Reverse(it.1));
     amounts.truncate(MOST_MARKS);
     let most = amounts.first().map_or(1.0, |it| it.1 as f64);
     amounts.sort_unstable();
@@ -47,7 +47,7 @@ pub fn function_choice<'k>(
 ) -> Control {
     let all = amounts.iter().fold(0, |all, it| it.1.saturating_add(all));
     let own = amounts.iter().copied().find(|it| it.0 == chosen);
-    amounts.sort_by_key(|it| Reverse(it.1));
+    order::sort_by_key(&mut amounts, |it| Reverse(it.1));
     amounts.truncate(LISTED_FUNCTIONS.min(params.detail.rows as usize));
     amounts.extend(Some(own.unwrap_or((chosen, 0))).filter(|it| !amounts.contains(it)));
     let option = |(function, amount): (usize, u64)| {
@@ -90,6 +90,14 @@ pub struct Figure<C> {
     pub help: &'static str,
     pub hue: Option<report::Hue>,
     pub cell: Box<dyn Fn(&C) -> Cell>,
+}
+
+/// How much of a function to show.
+#[derive(Clone, Copy)]
+pub enum Extent<'a> {
+    Whole,
+    /// The assembly alone, with the id that its rows are asked for by.
+    Assembly(&'a str),
 }
 
 pub struct Annotated<'a, C> {
@@ -167,18 +175,28 @@ impl<'a, C: Cost> Annotated<'a, C> {
     }
 
     /// The source, if there are lines, and the assembly with its `note`.
-    pub fn panels(&self, function_choice: Control, note: String) -> Vec<Panel> {
+    pub fn panels(&self, extent: Extent, function_choice: Control, note: String) -> Vec<Panel> {
+        let hottest = (self.costs.iter()).max_by_key(|(row, cost)| (cost.heat(), Reverse(**row)));
+        let hottest = hottest.map_or(0, |(row, _)| *row);
+        match extent {
+            Extent::Whole => self.whole(hottest, function_choice, note),
+            Extent::Assembly(id) => {
+                vec![
+                    self.assembly(id, self.path(hottest), &BTreeSet::new(), hottest)
+                        .note(note),
+                ]
+            }
+        }
+    }
+
+    fn whole(&self, hottest: usize, function_choice: Control, note: String) -> Vec<Panel> {
         let (params, rows) = (self.params, 0..self.listing.rows.len());
         let at = params.view.get(parameter::AT).unwrap_or_default();
         let at_row = params
             .view
             .hex(parameter::AT)
             .and_then(|address| self.listing.row_at(address));
-        let hottest = self
-            .costs
-            .iter()
-            .max_by_key(|(row, cost)| (cost.heat(), Reverse(**row)));
-        let hottest = at_row.or(hottest.map(|(row, _)| *row)).unwrap_or(0);
+        let hottest = at_row.unwrap_or(hottest);
         let path = self.path(hottest);
         let at_line = path.and_then(|path| {
             let line = at
@@ -223,7 +241,7 @@ impl<'a, C: Cost> Annotated<'a, C> {
         };
         let mut source = self.source(path, &marked, focus).control(function_choice);
         if self.names.len() > 1 {
-            let names: BTreeSet<&str> = self.names.values().copied().collect();
+            let names = order::distinct(self.names.values().copied());
             source = source.control(Control {
                 value: self.names[path].to_owned(),
                 ..params.choice(
@@ -233,13 +251,6 @@ impl<'a, C: Cost> Annotated<'a, C> {
             });
         }
         vec![source.width(width), assembly.control(layout).width(width)]
-    }
-
-    /// The assembly alone, at its hottest row.
-    pub fn plain_assembly(&self, id: &str) -> Panel {
-        let hottest = (self.costs.iter()).max_by_key(|(row, cost)| (cost.heat(), Reverse(**row)));
-        let hottest = hottest.map_or(0, |(row, _)| *row);
-        self.assembly(id, self.path(hottest), &BTreeSet::new(), hottest)
     }
 
     /// Leads from one hot spot to the next less costly, and from anywhere else to the costliest.
@@ -353,7 +364,7 @@ impl<'a, C: Cost> Annotated<'a, C> {
     fn source(&self, path: &'a str, marked: &BTreeSet<u32>, focus: Option<u32>) -> Panel {
         let (mut costs, name) = (BTreeMap::<u32, Option<C>>::new(), self.names[path]);
         for row in 0..self.listing.rows.len() {
-            for line in self.lines_in(path, row).collect::<BTreeSet<_>>() {
+            for line in order::distinct(self.lines_in(path, row)) {
                 let sum = costs.entry(line).or_default();
                 if let Some(cost) = self.costs.get(&row) {
                     sum.get_or_insert_default().add(cost);

@@ -10,8 +10,9 @@ use report::Panel;
 use crate::params::Params;
 use crate::sources::Sources;
 use crate::tab::{Section, Tab};
-pub use samples::assembly as sampled_assembly;
-pub use trace::assembly as traced_assembly;
+pub use annotated::Extent;
+pub use samples::panels as of_samples;
+pub use trace::annotate as of_trace;
 
 pub const TAB: Tab = Tab {
     id: "code",
@@ -34,7 +35,7 @@ async fn panels(sources: &Sources<'_>, params: &Params) -> Vec<Panel> {
         panels.extend(trace::panels(calls, params, sampled.is_some()).await);
     }
     if let Some(sampled) = sampled.filter(|_| calls.is_none() || trace::shows_samples(params)) {
-        panels.extend(samples::panels(sampled, params).await);
+        panels.extend(samples::panels(sampled, params, Extent::Whole).await);
     }
     panels
 }

@@ -1,15 +1,15 @@
 //! The samples of one function, by instruction. The view's `function` picks it, or else the other filters do.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use engine::dimension::{FUNCTION, INSTRUCTION, Subject};
 use engine::stacks::Amount;
 use engine::{Count, Measure, Samples, Selection, Tally, Value, measure};
 use model::{Code, Function, LONGEST_FUNCTION, Listing};
-use report::{Body, Cell, Control, FEW_SAMPLES, Panel, Tone, format};
+use report::{Body, Cell, FEW_SAMPLES, Panel, Tone, format, order};
 
-use super::annotated::{Annotated, Cost, Figure, function_choice};
+use super::annotated::{Annotated, Cost, Extent, Figure, function_choice};
 use super::flow::{self, Flowed};
 use crate::cells;
 use crate::params::Params;
@@ -116,25 +116,7 @@ async fn sampled(
     costs
 }
 
-pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
-    annotate(samples, params, |it, choice, note| it.panels(choice, note)).await
-}
-
-/// The assembly alone. `id` is what its rows are asked for by.
-pub async fn assembly(samples: &Samples<'_>, params: &Params, id: &str) -> Panel {
-    annotate(samples, params, |it, _, note| {
-        vec![it.plain_assembly(id).note(note)]
-    })
-    .await
-    .remove(0)
-}
-
-/// `draw` also gets the choice of function, and a note on the listing.
-async fn annotate(
-    samples: &Samples<'_>,
-    params: &Params,
-    draw: impl FnOnce(&Annotated<Sampled>, Control, String) -> Vec<Panel>,
-) -> Vec<Panel> {
+pub async fn panels(samples: &Samples<'_>, params: &Params, extent: Extent<'_>) -> Vec<Panel> {
     let Some(id) = shown_function(samples).await else {
         let text = format!("No {} passes the filters.", samples.profile.noun());
         return vec![Panel::new("no-code", "", Body::Text(text))];
@@ -200,11 +182,8 @@ async fn annotate(
     let weights = tallies.occupied().map(|id| (id, tallies.get(id).weight));
     let choice = function_choice(params, weights.collect(), id, |id| &code.functions[id].key);
     let (library, figures) = (&samples.dataset.library, figures(samples, &all));
-    draw(
-        &Annotated::new(params, library, &function.name, &listing, costs, figures),
-        choice,
-        note,
-    )
+    Annotated::new(params, library, &function.name, &listing, costs, figures)
+        .panels(extent, choice, note)
 }
 
 fn listing(code: &Code, function: &Function, members: &[usize]) -> Listing {
@@ -214,7 +193,7 @@ fn listing(code: &Code, function: &Function, members: &[usize]) -> Listing {
         .filter(|listing| !listing.rows.is_empty())
         .unwrap_or_else(|| {
             let members = || members.iter().map(|&at| &code.instructions[at]);
-            let addresses: BTreeSet<u64> = members().map(|it| code.listed_address(it)).collect();
+            let addresses = order::distinct(members().map(|it| code.listed_address(it)));
             let symbols = members()
                 .map(|it| code.stated(it))
                 .collect::<Option<Vec<_>>>();

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use engine::dimension::{FUNCTION, Subject};
 use engine::{Calls, Selection, measure};
 use model::Listing;
-use report::{Body, Cell, Control, Panel, format, parameter};
+use report::{Body, Cell, Panel, format, parameter};
 
-use super::annotated::{Annotated, Cost, Figure, function_choice};
+use super::annotated::{Annotated, Cost, Extent, Figure, function_choice};
 use crate::params::Params;
 
 #[derive(Clone, Copy, Default)]
@@ -76,26 +76,13 @@ pub async fn panels(trace: &Calls<'_>, params: &Params, has_samples: bool) -> Ve
         let text = "The trace also says how often each instruction ran.".to_owned();
         return vec![Panel::new("pt-source", "", Body::Text(text)).control(shown)];
     }
-    let mut panels = annotate(trace, params, |it, choice, note| it.panels(choice, note)).await;
+    let mut panels = annotate(trace, params, Extent::Whole).await;
     panels[0].controls.extend(has_samples.then_some(shown));
     panels
 }
 
-/// The assembly alone. `id` is what its rows are asked for by.
-pub async fn assembly(trace: &Calls<'_>, params: &Params, id: &str) -> Panel {
-    annotate(trace, params, |it, _, note| {
-        vec![it.plain_assembly(id).note(note)]
-    })
-    .await
-    .remove(0)
-}
-
-/// Of the function with the most instructions that pass. `draw` also gets the choice of function, and a note.
-async fn annotate(
-    trace: &Calls<'_>,
-    params: &Params,
-    draw: impl FnOnce(&Annotated<Executed>, Control, String) -> Vec<Panel>,
-) -> Vec<Panel> {
+/// Of the function with the most instructions that pass.
+pub async fn annotate(trace: &Calls<'_>, params: &Params, extent: Extent<'_>) -> Vec<Panel> {
     let measures = [measure::INSTRUCTIONS, measure::CALLS];
     let passing = trace.table(&[FUNCTION], &measures).await;
     let Some(row) = passing
@@ -151,9 +138,5 @@ async fn annotate(
         &trace.function(id as u32).key
     });
     let (library, name) = (&trace.dataset.library, &trace.function(id).name);
-    draw(
-        &Annotated::new(params, library, name, &listing, costs, figures),
-        choice,
-        note,
-    )
+    Annotated::new(params, library, name, &listing, costs, figures).panels(extent, choice, note)
 }

@@ -7,7 +7,7 @@ use engine::readings::{EventSet, Total, is_percent, seconds_in, tables};
 use engine::{Readings, Selection, Source};
 use pmu::{Basis, EventName, Table};
 use report::{
-    Body, Cell, Control, Fact, Panel, Role, TableBuilder, TimeUnit, Tone, format, parameter,
+    Body, Cell, Control, Fact, Panel, Role, TableBuilder, TimeUnit, Tone, format, order, parameter,
 };
 
 use crate::dump::tables::{count_cell, metric_cell, resolved, run_choice, titled};
@@ -183,7 +183,7 @@ fn metrics(readings: &Readings, baseline: &Readings) -> Vec<Pair> {
             pairs.push(pair(titled(&metric.name, label), Some(before), None));
         }
     }
-    pairs.sort_by_key(|pair| pair.only_in.is_some());
+    order::sort_by_key(&mut pairs, |pair| pair.only_in.is_some());
     pairs
 }
 
@@ -295,7 +295,7 @@ fn matched<'c>(
 ) -> Vec<(Option<&'c Counted>, Option<&'c Counted>)> {
     let mut by_name = BTreeMap::<_, Vec<usize>>::new();
     for (at, before) in befores.iter().enumerate() {
-        for name in BTreeSet::from_iter(&before.names) {
+        for name in order::distinct(&before.names) {
             by_name.entry((name, &before.unit)).or_default().push(at);
         }
     }
@@ -450,7 +450,7 @@ fn counts(readings: &Readings, baseline: &Readings, params: &Params) -> (Control
     };
     let (afters, befores) = (events(readings), events(baseline));
     let mut pairs = Vec::from_iter(matched(&afters, &befores).into_iter().filter_map(pair));
-    pairs.sort_by_key(|pair| pair.only_in.is_some());
+    order::sort_by_key(&mut pairs, |pair| pair.only_in.is_some());
     (per, pairs)
 }
 

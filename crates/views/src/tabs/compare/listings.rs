@@ -4,10 +4,12 @@ use engine::Selection;
 use engine::dimension::FUNCTION;
 use report::{Panel, Role, Width};
 
-/// Those of the one function that the filter names. `list` gets a side and a panel's id.
+use crate::tabs::code::Extent;
+
+/// Those of the one function that the filter names.
 pub async fn panels<S: Selection>(
     [baseline, main]: [&S; 2],
-    list: impl AsyncFn(&S, &str) -> Panel,
+    list: impl AsyncFn(&S, Extent) -> Vec<Panel>,
 ) -> Vec<Panel> {
     let is_one = (main.filter().conditions.get(FUNCTION)).is_some_and(|it| it.included.len() == 1);
     // A report without symbols has no code.
@@ -27,14 +29,17 @@ pub async fn panels<S: Selection>(
         (baseline, "compare-before", "Baseline"),
         (main, "compare-after", "Now"),
     ] {
-        let (panel, title) = (list(side, id).await, title.to_owned());
-        panels.push(
-            Panel {
-                id: id.to_owned(),
-                title,
-                ..panel
-            }
-            .width(Width::Half),
+        let named = |panel| Panel {
+            id: id.to_owned(),
+            title: title.to_owned(),
+            width: Width::Half,
+            ..panel
+        };
+        panels.extend(
+            list(side, Extent::Assembly(id))
+                .await
+                .into_iter()
+                .map(named),
         );
     }
     panels

@@ -89,8 +89,8 @@ pub async fn panels(main: &Samples<'_>, params: &Params) -> Vec<Panel> {
 }
 
 async fn listings(sides: [&Samples<'_>; 2], params: &Params) -> Vec<Panel> {
-    super::listings::panels(sides, async |side, id| {
-        code::sampled_assembly(side, params, id).await
+    super::listings::panels(sides, async |side, extent| {
+        code::of_samples(side, params, extent).await
     })
     .await
 }

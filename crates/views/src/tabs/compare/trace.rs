@@ -92,7 +92,9 @@ async fn panels(main: &Calls<'_>, params: &Params) -> Vec<Panel> {
         .as_ref()
         .filter(|it| it.has_flow() && main.has_flow())
     {
-        let list = async |side: &Calls<'_>, id: &str| code::traced_assembly(side, params, id).await;
+        let list = async |side: &Calls<'_>, extent: code::Extent<'_>| {
+            code::of_trace(side, params, extent).await
+        };
         listings = super::listings::panels([baseline, main], list).await;
     }
     // Sets have a section of their own.

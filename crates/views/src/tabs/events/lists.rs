@@ -2,7 +2,7 @@
 
 use engine::readings::rank;
 use pmu::{Basis, Input, Metric, Plan};
-use report::{Body, Cell, Control, Link, Panel, TableBuilder, Tone, format, parameter};
+use report::{Body, Cell, Control, Link, Panel, TableBuilder, Tone, format, order, parameter};
 
 use super::about::properties;
 use super::subject::Subject;
@@ -31,7 +31,7 @@ pub fn events(subject: &Subject) -> Panel {
     params.view.set(parameter::SEARCH, "");
     let mut events = query.map_or_else(|| table.events.iter().collect(), |it| table.search(it));
     if query.is_none() {
-        events.sort_by_key(|event| {
+        order::sort_by_key(&mut events, |event| {
             !sets
                 .iter()
                 .any(|it| it.1.counters.contains_key(&event.code))
@@ -83,7 +83,7 @@ pub fn metrics(subject: &Subject) -> Vec<Panel> {
     let (params, tables) = (subject.params, &subject.tables);
     let table = &tables[0];
     let mut metrics: Vec<&Metric> = table.metrics.iter().collect();
-    metrics.sort_by_key(|metric| rank(metric));
+    order::sort_by_key(&mut metrics, |metric| rank(metric));
     let metrics = &metrics;
     let words = params
         .view
@@ -191,7 +191,7 @@ fn command(subject: &Subject, picked: &[&Metric]) -> Panel {
         options.map(|count| (count.to_string(), count.to_string())),
     );
     if let report::Input::Choice(options) = &mut counters.input {
-        options.sort_by_key(|option| option.0.parse::<usize>().ok());
+        order::sort_by_key(options, |option| option.0.parse::<usize>().ok());
     }
     let plan = Plan::new(table, picked, counters.value.parse().unwrap_or(most));
     let mut note = format!(

@@ -7,7 +7,7 @@ use engine::dimension::{DATA, PROCESS};
 use engine::samples::memory::{self, Heat, Region};
 use model::CACHE_LINE as LINE;
 use report::{
-    Bins, Body, Control, Heatmap, Link, Measure, Panel, Reading, Series, format, parameter,
+    Bins, Body, Control, Heatmap, Link, Measure, Panel, Reading, Series, format, order, parameter,
 };
 
 use crate::addresses::{link, process_key};
@@ -211,7 +211,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
     }
     let (regions, [left_out]) = &*grid_of(size).await;
     let mut rows = Vec::from_iter(&regions.entries);
-    rows.sort_by_key(|(region, cells)| (Reverse(cells.count), *region));
+    order::sort_by_key(&mut rows, |(region, cells)| (Reverse(cells.count), *region));
     let shown = size.map_or(SHOWN_REGIONS.min(detail.heatmap_rows) as usize, |_| {
         rows.len()
     });
@@ -219,7 +219,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
     rows.truncate(shown);
     // Blocks keep the order of their addresses, and of mappings the busiest comes first.
     if size.is_some() {
-        rows.sort_by_key(|row| row.0);
+        order::sort_by_key(&mut rows, |row| row.0);
     }
     let series = rows
         .iter()

@@ -6,7 +6,7 @@ use engine::Samples;
 use engine::dimension::{NODE, OP};
 use engine::samples::Merge;
 use engine::samples::memory::{self, Reach, any_source};
-use report::{Cell, Link, Panel, TableBuilder};
+use report::{Cell, Link, Panel, TableBuilder, order};
 use spe::Class;
 
 use crate::params::Params;
@@ -51,9 +51,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
         to.into_iter()
             .for_each(|to| *loads.homes.entry(to).or_default() += sums[0]);
     }
-    let homes = std::collections::BTreeSet::from_iter(
-        nodes.values().flat_map(|it| it.homes.keys().copied()),
-    );
+    let homes = order::distinct(nodes.values().flat_map(|it| it.homes.keys().copied()));
     let rows = &Vec::from_iter(nodes);
     let (loads, mean) = (
         |row: usize| &rows[row].1,

@@ -3,7 +3,7 @@
 use engine::measure::{L1_MISS, MEAN_LATENCY};
 use engine::samples::memory::{self, touches_memory};
 use engine::{Count, Samples, Tally};
-use report::{Body, Cell, Panel, TableBuilder, format};
+use report::{Body, Cell, Panel, TableBuilder, format, order};
 
 use crate::addresses::link;
 use crate::cells;
@@ -18,7 +18,7 @@ pub async fn panel(samples: &Samples<'_>, params: &Params) -> Panel {
         samples.profile,
     );
     let mut rows = Vec::from_iter(&uses.entries);
-    rows.sort_unstable_by_key(|row| row.0);
+    order::sort_by_key(&mut rows, |row| row.0);
     let all = samples.sums().await.count(profile, touches_memory);
     let named: Tally = rows.iter().map(|row| row.1.tally).sum();
     let tally = |row: usize| &rows[row].1.tally;

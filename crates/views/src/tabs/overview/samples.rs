@@ -1,12 +1,10 @@
 //! The headline figures of SPE records and ordinary samples.
 
-use std::collections::BTreeSet;
-
 use engine::dimension::{FUNCTION, INSTRUCTION, MODE, MODULE, OP, THREAD};
 use engine::samples::Sums;
-use engine::{Count, Dimension, Samples, Selection, measure};
+use engine::{Count, Dimension, Samples, Selection, Tally, measure};
 use model::{Mode, SampledOp, core_name};
-use report::{Bar, Bars, Body, Fact, Link, Panel, TimeUnit, Width, format, parameter};
+use report::{Bar, Bars, Body, Fact, Link, Panel, TimeUnit, Width, format, order, parameter};
 use spe::{Class, Field};
 
 use crate::histogram::latency_panel;
@@ -89,15 +87,10 @@ pub async fn panels(samples: &Samples<'_>, params: &Params) -> Vec<Panel> {
 fn tiles(samples: &Samples, params: &Params, sums: &Sums) -> Vec<Fact> {
     let profile = samples.profile;
     let contexts = || sums.contexts_in_use(profile);
-    let cpus = contexts()
-        .filter_map(|context| context.cpu)
-        .collect::<BTreeSet<_>>()
-        .len() as u64;
-    let threads = contexts()
-        .map(|context| &profile.threads[context.thread as usize])
-        .filter_map(|task| task.tid.and(Some(task.last)))
-        .collect::<BTreeSet<_>>()
-        .len() as u64;
+    let cpus = order::distinct(contexts().filter_map(|context| context.cpu)).len() as u64;
+    let tasks = contexts().map(|context| &profile.threads[context.thread as usize]);
+    let threads =
+        order::distinct(tasks.filter_map(|task| task.tid.and(Some(task.last)))).len() as u64;
     let places = [(cpus, "CPU"), (threads, "thread")]
         .into_iter()
         .filter(|place| place.0 > 0)
@@ -145,7 +138,12 @@ fn tiles(samples: &Samples, params: &Params, sums: &Sums) -> Vec<Fact> {
                 .detail("the sum of the samples' periods"),
         );
     }
-    let all = &sums.all;
+    tiles.extend(rate_tiles(samples, &sums.all));
+    tiles
+}
+
+fn rate_tiles(samples: &Samples, all: &Tally) -> Vec<Fact> {
+    let (profile, mut tiles) = (samples.profile, Vec::new());
     if let timed @ 1.. = all.amount(Count::WithLatency) {
         let mean = format!(
             "{} cycles",

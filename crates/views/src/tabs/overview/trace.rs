@@ -6,7 +6,7 @@ use engine::dimension::{FUNCTION, MODULE, THREAD};
 use engine::{Calls, Dimension, Selection, Value, measure};
 use pt::Packet;
 use report::{
-    Bar, Bars, Body, Cell, Control, Fact, Input, Link, Panel, TableBuilder, Width, format,
+    Bar, Bars, Body, Cell, Control, Fact, Input, Link, Panel, TableBuilder, Width, format, order,
     parameter,
 };
 
@@ -160,7 +160,7 @@ fn bars(
 ) -> Panel {
     let all: u64 = items.iter().map(|item| item.1).fold(0, u64::wrapping_add);
     items.retain(|item| item.1 > 0);
-    items.sort_by_key(|item| Reverse(item.1));
+    order::sort_by_key(&mut items, |item| Reverse(item.1));
     let most = MOST_BARS.min(params.detail.rows as usize);
     let mut others = None;
     if items.len() > most + 1 {
