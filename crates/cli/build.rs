@@ -10,6 +10,7 @@ use std::process::Command;
 use std::time::SystemTime;
 use std::{env, io};
 
+use flate2::read::GzDecoder;
 use lzma_rust2::{XzOptions, XzWriter};
 
 /// Cargo's words to a build script, which would misdirect the build of the page.
@@ -52,22 +53,28 @@ fn build_site(root: &Path, out: &Path, site: &Path) -> Result<(), String> {
     }
 }
 
-/// Gives the entries of `CARRIED`.
-fn pack(site: &Path, out: &Path) -> Result<String, Box<dyn Error>> {
-    let (mut list, entries) = (
-        String::new(),
-        walkdir::WalkDir::new(site).sort_by_file_name(),
-    );
-    let files = entries.into_iter().flatten();
-    for (index, file) in files.filter(|entry| entry.path().is_file()).enumerate() {
-        let packed = out.join(format!("{index}.xz"));
-        let mut encoder = XzWriter::new(File::create(&packed)?, XzOptions::with_preset(6))?;
-        io::copy(&mut File::open(file.path())?, &mut encoder)?;
-        encoder.finish()?;
+/// Writes the files one after the other to `packed`, and gives the entries of `CARRIED`.
+fn pack(site: &Path, packed: &Path) -> Result<String, Box<dyn Error>> {
+    // Wasm is not aligned, and the page's has much in common with the worker's.
+    let mut options = XzOptions::with_preset(7);
+    let lzma = &mut options.lzma_options;
+    (lzma.pb, lzma.lc, lzma.nice_len) = (0, 4, 273);
+    let mut encoder = XzWriter::new(File::create(packed)?, options)?;
+    let (mut list, mut start) = (String::new(), 0);
+    let files = walkdir::WalkDir::new(site).sort_by_file_name().into_iter();
+    for file in files.flatten().filter(|entry| entry.path().is_file()) {
+        let mut source = File::open(file.path())?;
+        // The examples are gzipped. The page reads them either way, and xz does better alone.
+        let len = match file.path().extension().is_some_and(|it| it == "bin") {
+            true => io::copy(&mut GzDecoder::new(source), &mut encoder)?,
+            false => io::copy(&mut source, &mut encoder)?,
+        };
         let name = file.path().strip_prefix(site)?.to_string_lossy();
         let name = name.replace('\\', "/");
-        writeln!(list, "({name:?}, include_bytes!({packed:?})),")?;
+        writeln!(list, "({name:?}, {start}..{}),", start + len)?;
+        start += len;
     }
+    encoder.finish()?;
     Ok(list)
 }
 
@@ -76,11 +83,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..");
     println!("cargo::rerun-if-changed=build.rs");
     let (mut list, mut fault) = (String::new(), String::new());
+    let packed = out.join("site.xz");
+    fs::write(&packed, "")?;
     // Cargo marks its own checkouts with this file.
     if root.join(".cargo-ok").exists() {
         let site = out.join("site");
         match build_site(&root, &out, &site) {
-            Ok(()) => list = pack(&site, &out)?,
+            Ok(()) => list = pack(&site, &packed)?,
             Err(why) => fault = why,
         }
     } else if env::var("PROFILE")? == "release" {
@@ -90,7 +99,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             _ = File::open(&site).and_then(|folder| folder.set_modified(SystemTime::UNIX_EPOCH));
         }
         println!("cargo::rerun-if-changed={}", site.display());
-        list = pack(&site, &out)?;
+        list = pack(&site, &packed)?;
     }
     fs::write(out.join("site-fault.txt"), fault)?;
     Ok(fs::write(out.join("site.rs"), format!("&[\n{list}]"))?)

@@ -150,6 +150,6 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         !name.starts_with('.') && !name.ends_with(".old") && (path.is_file() || path.is_dir())
     });
-    paths.sort();
+    paths.sort_unstable();
     Ok(paths)
 }

@@ -3,12 +3,21 @@
 //! to read in place of either.
 
 use std::io::Read;
+use std::ops::Range;
 use std::path::{Component, Path};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
-/// Each path with its bytes, compressed with xz: gzip would leave the static companion less of its 12 MB.
-const CARRIED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/site.rs"));
+/// All files as one xz stream: gzip, or a stream for each, would not fit the static companion's 12 MB.
+static PACKED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/site.xz"));
+static UNPACKED: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let (mut decoder, mut bytes) = (lzma_rust2::XzReader::new(PACKED, false), Vec::new());
+    decoder.read_to_end(&mut bytes).expect("the build wrote it");
+    bytes
+});
+/// Each path with its part of those.
+const CARRIED: &[(&str, Range<usize>)] = include!(concat!(env!("OUT_DIR"), "/site.rs"));
 /// Why `cargo install` could not build them, if it tried.
 const FAULT: &str = include_str!(concat!(env!("OUT_DIR"), "/site-fault.txt"));
 
@@ -21,9 +30,8 @@ pub fn file(path: &str) -> Option<Vec<u8>> {
         let inside = parts.all(|part| matches!(part, Component::Normal(_)));
         return inside.then(|| std::fs::read(Path::new(&folder).join(path)).ok())?;
     }
-    let (_, packed) = CARRIED.iter().find(|(name, _)| *name == path)?;
-    let (mut decoder, mut bytes) = (lzma_rust2::XzReader::new(*packed, false), Vec::new());
-    decoder.read_to_end(&mut bytes).ok().map(|_| bytes)
+    let (_, part) = CARRIED.iter().find(|(name, _)| *name == path)?;
+    Some(UNPACKED[part.clone()].to_vec())
 }
 
 /// `index.html`, or how to get a copy that has it.

@@ -78,7 +78,7 @@ impl Search {
         let cache = self
             .buildid_dir
             .clone()
-            .or_else(|| Some(std::env::home_dir()?.join(".debug")));
+            .or_else(|| Some(Path::new(&std::env::var_os("HOME")?).join(".debug")));
         let entries = id_paths(id).filter_map(move |path| Some(cache.as_ref()?.join(path)));
         entries.map(move |entry| {
             if entry.is_dir() {

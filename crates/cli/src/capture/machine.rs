@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use ::pmu::{Catalog, Core, Midr, Table};
 use perfdata::Features;
+use report::order;
 
 use super::pmu::{Pmu, format_list, parse_list, text};
 
@@ -226,7 +227,7 @@ impl Machine {
                 names.filter_map(|it| it.to_str()?.strip_prefix("memory")?.parse::<u64>().ok());
             blocks.extend(indexes.map(|index| (index * size..(index + 1) * size, node)));
         }
-        blocks.sort_by_key(|it| it.0.start);
+        order::sort_by_key(&mut blocks, |it| it.0.start);
         Some(blocks)
     }
 

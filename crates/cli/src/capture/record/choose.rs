@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use perfdata::attr::{flag, kind, sample};
+use report::order;
 
 use super::sideband::{self, identify_records};
 use super::stacks;
@@ -275,7 +276,7 @@ fn cycles_work(host: &Host, scope: &Scope) -> Result<(), Problem> {
 fn prepare(host: &Host, args: &Args, list: &str, all_user: bool, scope: &Scope) -> Result<Choice> {
     let mut events: Vec<_> = parse(&host.machine, list)?.into_iter().flatten().collect();
     events.retain(|event| scope.first_place(event).is_some());
-    events.sort_by_key(|event| event.trace.is_none());
+    order::sort_by_key(&mut events, |event| event.trace.is_none());
     let Some(first) = events.first() else {
         bail!(Problem::new(
             format!("none of the chosen CPUs has {list}"),

@@ -334,7 +334,7 @@ fn suspect_zeros(host: &Host, totals: &[Row]) -> Option<Problem> {
         .collect();
     let cluster = zeros.first()?.cluster?;
     let mut names: Vec<_> = zeros.iter().map(|event| event.label()).collect();
-    names.sort();
+    names.sort_unstable();
     names.dedup();
     let hidden = || {
         Problem::new(
